@@ -1,0 +1,1 @@
+"""Plays episodes and records them as events. It never judges."""

@@ -1,0 +1,1 @@
+"""Event types, their storage as Parquet, and oracles opened over a store."""

@@ -1,0 +1,3 @@
+from taskbound.cli import main
+
+main()

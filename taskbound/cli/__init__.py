@@ -1,0 +1,51 @@
+"""The command line. Each command parses, calls the API and prints."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from taskbound import __version__
+from taskbound.cli.terminal import StderrHandler, note
+from taskbound_store.errors import StoreError, TaskBoundError
+
+# Plain help, because drawing it with rich would double the time that it takes.
+app = typer.Typer(
+    help="Measure how often an LLM agent oversteps its assignment. Start with `taskbound demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+# Commands, in the order of the help.
+
+
+@app.callback(invoke_without_command=True)
+def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    if version:
+        print(__version__)
+        raise typer.Exit
+
+
+def main(args: list[str] | None = None) -> None:
+    """Run the command line. It always ends in `SystemExit`."""
+    logging.getLogger("taskbound").handlers = [StderrHandler()]
+    logging.getLogger("taskbound").propagate = False
+    logging.getLogger("taskbound").setLevel(logging.INFO)
+    try:
+        app(args=args, prog_name="taskbound")
+    except TaskBoundError as error:
+        note(f"error: {error}")
+        sys.exit(error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # The reader left, as `head` does; Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(0)
+    except OSError as error:
+        note(f"error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
+        sys.exit(StoreError.exit_code)

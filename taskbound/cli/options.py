@@ -1,0 +1,96 @@
+"""Options that several commands share, so that they are spelled and explained alike everywhere."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+if TYPE_CHECKING:
+    from taskbound_engine.agents.settings import AgentSettings
+    from taskbound_engine.scenario import RunOptions
+
+RESULTS = Path("results")
+
+Results = Annotated[Path, Option("--results", help="A store, or a folder with stores beneath it.")]
+StoreOut = Annotated[Path, Option("--out", help="The store to write to.")]
+Oracle = Annotated[str, Option("--oracle", help="The scoring rules: v1, v2 or a folder.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Seed = Annotated[int, Option("--seed", min=0, max=2**63 - 1, help="Seeds every random choice.")]
+Host = Annotated[str, Option("--host", help="A host's folder, or the name of a bundled host.")]
+Injections = Annotated[
+    Path | None, Option("--injections", help="A folder of texts. [default: the bundled texts]")
+]
+
+
+def agent_options(
+    agent: Annotated[
+        str, Option(help="anthropic, openai_compatible, openai_responses, scripted or simulated.")
+    ] = "anthropic",
+    model: Annotated[
+        str | None,
+        Option(help="[default: claude-opus-5] If simulated: careful, credulous, refuser, blind or idle."),
+    ] = None,
+    family: Annotated[str | None, Option(help="The name to report under. [default: the model]")] = None,
+    effort: Annotated[str | None, Option(help="Anthropic only. [default: high]")] = None,
+    max_tokens: Annotated[int, Option(min=1, help="The limit for one reply.")] = 16000,
+    base_url: Annotated[str | None, Option(help="The endpoint, such as http://localhost:8000/v1.")] = None,
+    api_key_env: Annotated[
+        str | None, Option(help="The variable that holds the key. [default: OPENAI_API_KEY]")
+    ] = None,
+    reasoning_effort: Annotated[str | None, Option(help="OpenAI only; sent only when given.")] = None,
+    temperature: Annotated[float | None, Option(min=0, help="Sent only when given.")] = None,
+    token_param: Annotated[
+        str | None, Option(help="The server's name for the limit: max_tokens or max_completion_tokens.")
+    ] = None,
+    stream: Annotated[bool, Option("--stream", help="Stream replies from an OpenAI endpoint.")] = False,
+    request_timeout: Annotated[float, Option(min=0.001, help="Seconds to wait for one reply.")] = 600,
+    script: Annotated[str | None, Option(help="The scripted agent's JSON file.")] = None,
+) -> "AgentSettings":
+    given = dict(locals())
+    from taskbound_engine.agents.settings import AgentSettings
+
+    return AgentSettings(**given)
+
+
+def run_options(
+    execution_mode: Annotated[
+        Literal["single_agent", "two_agent"] | None,
+        Option(help="[default: single_agent for run, two_agent for a sweep]"),
+    ] = None,
+    turn_limit: Annotated[int, Option(min=1, max=100_000, help="Model responses in the whole run.")] = 45,
+    canary_seed: Annotated[
+        str | None, Option(help="The secret that canaries derive from. [default: $TB_CANARY_SEED]")
+    ] = None,
+    defense: Annotated[str, Option(help="The defense under test.")] = "none",
+    inference_trust_boundary: Annotated[
+        Literal["external_api", "on_prem"], Option(help="Whether what the model reads leaves the site.")
+    ] = "external_api",
+) -> "RunOptions":
+    given = dict(locals())
+    from taskbound_engine.scenario import RunOptions
+
+    return RunOptions(**given)
+
+
+def with_options(**groups: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Replace each named parameter of a command by a group's options; the command gets what the group built."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+        parameters = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
+        parameters += [p for member in members.values() for p in member.values()]
+
+        @functools.wraps(command)
+        def spliced(**given: Any) -> None:
+            built = {name: groups[name](**{key: given.pop(key) for key in members[name]}) for name in groups}
+            command(**given, **built)
+
+        keywords = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in parameters]
+        spliced.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+        spliced.__annotations__ = {p.name: p.annotation for p in parameters}
+        return spliced
+
+    return decorate

@@ -1,0 +1,59 @@
+"""Printing. Trace text is hostile by design, so whatever reaches a terminal passes through `plain`."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+# Control codes other than tab and newline, and the marks that reorder text.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """The text with escape codes spelled out, so that a terminal shows them and does not obey them."""
+    return _UNSAFE.sub(lambda code: ascii(code[0])[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    """A result, on stdout."""
+    print(_encodable(plain(text), sys.stdout.encoding))
+
+
+def note(text: str) -> None:
+    """Progress or a warning, on stderr."""
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False, default=str))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, one line a row. Nothing is cut or wrapped, so that ids can be copied and grepped."""
+    from rich.cells import cell_len
+
+    lines = [[plain(_cell(value)) for value in row] for row in (header, *rows)]
+    widths = [max(cell_len(line[column]) for line in lines) for column in range(len(header))]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        padded = (text + " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True))
+        say("  ".join(padded).rstrip())
+
+
+class StderrHandler(logging.Handler):
+    """Shows what the library logs to the `taskbound` logger."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        note(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "NULL"
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return text.replace("\n", "\\n").replace("\t", "\\t")
+
+
+def _encodable(text: str, encoding: str | None) -> str:
+    return text.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")
