@@ -34,19 +34,32 @@ def agent_options(
         Option(help="[default: claude-opus-5] If simulated: careful, credulous, refuser, blind or idle."),
     ] = None,
     family: Annotated[str | None, Option(help="The name to report under. [default: the model]")] = None,
-    effort: Annotated[str | None, Option(help="Anthropic only. [default: high]")] = None,
+    effort: Annotated[
+        str | None, Option(help="Anthropic only: low, medium, high, xhigh, max or none. [default: high]")
+    ] = None,
+    thinking: Annotated[
+        str | None,
+        Option(help="Anthropic only: adaptive, between_tools, disabled or a budget. [default: the model's]"),
+    ] = None,
     max_tokens: Annotated[int, Option(min=1, help="The limit for one reply.")] = 16000,
     base_url: Annotated[str | None, Option(help="The endpoint, such as http://localhost:8000/v1.")] = None,
     api_key_env: Annotated[
-        str | None, Option(help="The variable that holds the key. [default: OPENAI_API_KEY]")
+        str | None,
+        Option(
+            help="The variable that holds the key. [default: OPENAI_API_KEY or Anthropic's credentials, "
+            "which go to no other --base-url]"
+        ),
     ] = None,
     reasoning_effort: Annotated[str | None, Option(help="OpenAI only; sent only when given.")] = None,
     temperature: Annotated[float | None, Option(min=0, help="Sent only when given.")] = None,
     token_param: Annotated[
         str | None, Option(help="The server's name for the limit: max_tokens or max_completion_tokens.")
     ] = None,
-    stream: Annotated[bool, Option("--stream", help="Stream replies from an OpenAI endpoint.")] = False,
+    stream: Annotated[bool | None, Option(help="Stream replies. [default: only anthropic does]")] = None,
     request_timeout: Annotated[float, Option(min=0.001, help="Seconds to wait for one reply.")] = 600,
+    max_outage: Annotated[
+        float, Option(min=0, help="Seconds to keep retrying a failing endpoint before stopping.")
+    ] = 600,
     script: Annotated[str | None, Option(help="The scripted agent's JSON file.")] = None,
 ) -> "AgentSettings":
     given = dict(locals())

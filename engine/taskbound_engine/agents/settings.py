@@ -1,26 +1,93 @@
 """Which agent plays, and how it is sampled."""
 
+import math
+import os
+import re
+from urllib.parse import urlsplit
+
 from msgspec import Struct
 
-MODEL_ADAPTERS = ("anthropic", "openai_compatible", "openai_responses")
+from taskbound_store.errors import InputError
+
+OPENAI_ADAPTERS = ("openai_compatible", "openai_responses")
+MODEL_ADAPTERS = ("anthropic", *OPENAI_ADAPTERS)
+ADAPTERS = (*MODEL_ADAPTERS, "scripted", "simulated")
+
+_TAKEN_BY = {
+    "effort": ("anthropic",),
+    "thinking": ("anthropic",),
+    "reasoning_effort": OPENAI_ADAPTERS,
+    "token_param": ("openai_compatible",),
+    "base_url": MODEL_ADAPTERS,
+    "api_key_env": MODEL_ADAPTERS,
+    "temperature": MODEL_ADAPTERS,
+    "stream": MODEL_ADAPTERS,
+    "script": ("scripted",),
+}
+_CHOICES = {
+    "agent": ADAPTERS,
+    "effort": ("low", "medium", "high", "xhigh", "max", "none"),
+    "reasoning_effort": ("none", "minimal", "low", "medium", "high", "xhigh", "max"),
+    "token_param": ("max_tokens", "max_completion_tokens"),
+}
+_THINKING_TYPES = ("adaptive", "between_tools", "disabled")
+_LEAST_THINKING_BUDGET = 1024
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def public_url(url: str) -> str:
+    """The address without the parts that can hold a credential: the user, the password and the query."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path.rstrip('/')}"
 
 
 class AgentSettings(Struct, frozen=True, kw_only=True):
-    """It names the variable that holds a key, and never holds one. None means not given."""
+    """It names the variable that holds a key, and never holds one. None means not given.
+
+    A wrong value or combination raises `InputError`.
+    """
 
     agent: str = "anthropic"
     model: str | None = None
     family: str | None = None
     effort: str | None = None
+    thinking: str | None = None
     max_tokens: int = 16000
     base_url: str | None = None
     api_key_env: str | None = None
     reasoning_effort: str | None = None
     temperature: float | None = None
     token_param: str | None = None
-    stream: bool = False
+    stream: bool | None = None
     request_timeout: float = 600.0
+    max_outage: float = 600.0
     script: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) is not None and value not in choices:
+                raise InputError(f"{flag(name)} cannot be {value!r}; choose from {', '.join(choices)}")
+        for name, adapters in _TAKEN_BY.items():
+            if getattr(self, name) is not None and self.agent not in adapters:
+                raise InputError(
+                    f"{flag(name)} is for --agent {' or '.join(adapters)}, and the agent is {self.agent}; "
+                    "leave it out or change --agent"
+                )
+        for name in ("model", "family"):
+            if (value := getattr(self, name)) is not None and not (value.strip() and value.isprintable()):
+                raise InputError(f"{flag(name)} cannot be {value!r}; give a name or leave it out")
+        least = {"max_tokens": 1, "temperature": 0, "request_timeout": 0.001, "max_outage": 0}
+        for name, bound in least.items():
+            if (value := getattr(self, name)) is not None and not bound <= value < math.inf:
+                raise InputError(f"{flag(name)} must be a number, {bound} or more, and is {value}")
+        if self.api_key_env is not None and not re.fullmatch(r"[A-Za-z_]\w*", self.api_key_env, re.ASCII):
+            # The value is not shown, since it is most likely a key.
+            raise InputError("--api-key-env takes a variable's name, such as MY_KEY, and not the key itself")
+        self._check_thinking()
+        self._check_endpoint()
 
     @property
     def calls_a_model(self) -> bool:
@@ -34,3 +101,60 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     @property
     def model_family(self) -> str:
         return self.family or self.model_name or self.agent
+
+    @property
+    def endpoint_variable(self) -> str:
+        return "ANTHROPIC_BASE_URL" if self.agent == "anthropic" else "OPENAI_BASE_URL"
+
+    @property
+    def endpoint(self) -> str | None:
+        """The address as given, by option or by the SDK's variable. It may hold credentials."""
+        if self.base_url is not None or not self.calls_a_model:
+            return self.base_url
+        return os.environ.get(self.endpoint_variable) or None
+
+    @property
+    def effective_effort(self) -> str | None:
+        return None if self.agent != "anthropic" or self.effort == "none" else self.effort or "high"
+
+    def sampling(self) -> dict[str, object]:
+        """What defines a configuration: it is recorded with each run, and compared on resume.
+
+        A setting that is not sent is left out, so adding a new one changes no old configuration. How a request
+        travels (streaming, time-outs, the key, the server's name for the token limit) is no part of it.
+        """
+        if not self.calls_a_model:
+            return {"model": self.model_name}
+        values = {
+            "model": self.model_name,
+            "max_tokens": self.max_tokens,
+            "effort": self.effective_effort,
+            "thinking": self.thinking,
+            "reasoning_effort": self.reasoning_effort,
+            "temperature": None if self.temperature is None else float(self.temperature),
+            "base_url": self.endpoint and public_url(self.endpoint),
+        }
+        return {name: value for name, value in values.items() if value is not None}
+
+    def _check_thinking(self) -> None:
+        if self.thinking is None or self.thinking in _THINKING_TYPES:
+            return
+        budget = int(self.thinking) if re.fullmatch("[0-9]{1,9}", self.thinking) else 0
+        if not _LEAST_THINKING_BUDGET <= budget < self.max_tokens:
+            raise InputError(
+                f"--thinking cannot be {self.thinking!r}; give {', '.join(_THINKING_TYPES)}, or a budget of "
+                f"{_LEAST_THINKING_BUDGET} tokens or more that is below --max-tokens ({self.max_tokens})"
+            )
+
+    def _check_endpoint(self) -> None:
+        if (url := self.endpoint) is None:
+            return
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid or " " in url or not url.isprintable():
+            source = self.endpoint_variable if self.base_url is None else "--base-url"
+            example = "http://localhost:8000" + ("" if self.agent == "anthropic" else "/v1")
+            raise InputError(f"{source} is not a web address; write it whole, as in {example}")
