@@ -1,0 +1,158 @@
+"""One Parquet file of events. Its name holds a digest of its bytes, so that any damage shows."""
+
+import hashlib
+import re
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from msgspec.structs import replace
+
+from taskbound_store.disk import write_atomically
+from taskbound_store.errors import StoreError
+from taskbound_store.events import FORMAT_VERSION, AnyEvent, ModelResponse
+from taskbound_store.layout import Damaged, NewerFormat
+from taskbound_store.schema import EVENT_SCHEMA, from_table
+
+SEGMENT_RUNS = 2000
+
+# Below this many runs, a row group for each type costs more in metadata than it saves in reading.
+_RUNS_WORTH_GROUPING = 100
+_DIGEST = re.compile(r"(?:runs|segment)-([0-9a-f]{32})")
+_DELTAS = {"wall_time": "DELTA_BINARY_PACKED"}
+
+
+def write_events(folder: Path, kind: Literal["runs", "segment"], table: pa.Table, runs: int) -> Path:
+    """The table's rows come type by type."""
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        table.schema,
+        compression="zstd",
+        compression_level=9 if kind == "segment" else 1,
+        use_dictionary=[name for name in table.schema.names if name not in _DELTAS],
+        column_encoding=_DELTAS,
+        write_statistics=["type", "run_id", "format_version"],
+        dictionary_pagesize_limit=4 << 20,
+        data_page_size=4 << 20,
+        store_schema=False,
+    ) as writer:
+        start = 0
+        for count in _group_sizes(table) if runs >= _RUNS_WORTH_GROUPING else [len(table)]:
+            writer.write_table(table.slice(start, count))
+            start += count
+    data = memoryview(sink.getvalue())
+    path = folder / f"{kind}-{hashlib.sha256(data).hexdigest()[:32]}.parquet"
+    write_atomically(path, data)
+    return path
+
+
+def check_file(path: Path) -> pa.Schema:
+    """The file's schema, if it is whole and in a format that we read."""
+    try:
+        status = path.stat()
+        return _check_file(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    except FileNotFoundError:
+        raise Damaged(path, "is missing") from None
+    except OSError as error:
+        raise StoreError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_table(
+    path: Path, *, columns: Sequence[str] | None = None, event_type: str | None = None
+) -> pa.Table:
+    """With `event_type`, row groups of other types are passed over; a mixed one comes whole."""
+    with pa.OSFile(str(path)) as source, pq.ParquetFile(source) as file:
+        groups = [
+            group
+            for group, (low, high) in enumerate(_ranges(file.metadata, "type"))
+            if event_type is None or low is None or low <= event_type <= high
+        ]
+        return file.read_row_groups(groups, columns=columns, use_threads=False)
+
+
+def read_runs(path: Path, wanted: Collection[str] | None = None) -> dict[str, list[AnyEvent]]:
+    table = read_table(path)
+    return from_table(table if wanted is None else rows_of(table, wanted))
+
+
+def rows_of(table: pa.Table, run_ids: Collection[str]) -> pa.Table:
+    import pyarrow.compute as pc
+
+    return table.filter(pc.is_in(table["run_id"], pa.array(list(run_ids), pa.string())))
+
+
+def run_checksums(path: Path) -> dict[str, str]:
+    """The runs in a file, and the checksum of each."""
+    table = read_table(path, columns=["run_id", "checksum"], event_type="run_finished")
+    pairs = zip(table["run_id"].to_pylist(), table["checksum"].to_pylist(), strict=True)
+    return {run_id: checksum for run_id, checksum in pairs if checksum is not None}
+
+
+def spare_copies(files: Mapping[Path, Mapping[str, str]]) -> dict[Path, set[str]]:
+    """Given each file's run checksums, the runs that an earlier file has too. A copy that differs is refused."""
+    first: dict[str, Path] = {}
+    spare: dict[Path, set[str]] = {}
+    unsure: dict[tuple[Path, Path], list[str]] = {}
+    for path, checksums in files.items():
+        for run_id, checksum in checksums.items():
+            if (original := first.setdefault(run_id, path)) is not path:
+                spare.setdefault(path, set()).add(run_id)
+                if files[original][run_id] != checksum:
+                    unsure.setdefault((original, path), []).append(run_id)
+    for (original, path), run_ids in unsure.items():
+        ours, theirs = read_runs(original, run_ids), read_runs(path, run_ids)
+        for run_id in run_ids:
+            if _untimed(ours[run_id]) != _untimed(theirs[run_id]):
+                raise StoreError(
+                    f"run {run_id} is stored twice with conflicting events: in {original} and in {path}. "
+                    "One attempt cannot count twice. Give --results only one of the two stores, or move the "
+                    "file that you do not want out of the folder."
+                )
+    return spare
+
+
+def _untimed(events: Sequence[AnyEvent]) -> list[AnyEvent]:
+    return [
+        replace(event, wall_time=None, latency_ms=None)
+        if isinstance(event, ModelResponse)
+        else replace(event, wall_time=None)
+        for event in events
+    ]
+
+
+@lru_cache(maxsize=1 << 16)
+def _check_file(path: Path, *stamp: int) -> pa.Schema:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        try:
+            metadata = pq.read_metadata(file)
+            schema = metadata.schema.to_arrow_schema()
+            known = {"run_id", "seq", "type", "format_version", "checksum"} <= set(schema.names)
+            versions = [high for _, high in _ranges(metadata, "format_version")] if known else []
+            if None in versions:
+                versions = read_table(path, columns=["format_version"])[0].drop_null().to_pylist()
+        except (pa.ArrowException, OSError, ValueError, TypeError):
+            raise Damaged(path, "is damaged (it is not a whole Parquet file)") from None
+    if (version := max(versions, default=0)) > FORMAT_VERSION:
+        raise NewerFormat(path, version)
+    if (named := _DIGEST.search(path.name)) and named[1] != digest:
+        raise Damaged(path, "is damaged (its bytes do not match the digest in its name)")
+    if not known:
+        raise Damaged(path, "is not a file of TaskBound events")
+    return EVENT_SCHEMA if schema.equals(EVENT_SCHEMA) else schema
+
+
+def _ranges(metadata: pq.FileMetaData, column: str) -> list[tuple[pa.Scalar, pa.Scalar]]:
+    """A column's least and greatest value in each row group; None where the writer did not say."""
+    index = next(i for i in range(metadata.num_columns) if metadata.schema.column(i).path == column)
+    found = (metadata.row_group(group).column(index).statistics for group in range(metadata.num_row_groups))
+    return [(s.min, s.max) if s is not None and s.has_min_max else (None, None) for s in found]
+
+
+def _group_sizes(table: pa.Table) -> list[int]:
+    sizes: list[int] = table["type"].value_counts().field("counts").to_pylist()
+    return sizes

@@ -1,0 +1,125 @@
+"""A steady view of every store beneath a folder, whatever writers and compaction do meanwhile."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from taskbound_store import layout
+from taskbound_store.disk import shared_lock
+from taskbound_store.errors import InputError
+from taskbound_store.events import AnyEvent, Material
+from taskbound_store.journal import SUFFIX
+from taskbound_store.parquet import check_file, read_runs, run_checksums, spare_copies
+from taskbound_store.schema import EVENT_SCHEMA
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_GLOB = re.compile(r"[*?\[]")
+
+
+class Snapshot:
+    """`files` are absolute, and safe to give to a reader that would take `*` or `[` for a pattern."""
+
+    def __init__(self, stores: list[Path], paths: Sequence[Path], files: Sequence[Path]) -> None:
+        self.stores, self.files = stores, list(files)
+        self._readable = dict(zip(paths, files, strict=True))
+        self._current = all([check_file(path) is EVENT_SCHEMA for path in paths])  # noqa: C419 (check them all)
+
+    def materials(self) -> list[Material]:
+        paths = {path.name: path for store in self.stores for path in layout.material_files(store)}
+        return [layout.read_material(paths[name]) for name in sorted(paths)]
+
+    def read_run(self, run_id: str) -> list[AnyEvent]:
+        holders = {
+            path: {run_id: checksums[run_id]}
+            for path in self._readable
+            if run_id in (checksums := run_checksums(path))
+        }
+        if not holders:
+            raise InputError(f"there is no run {run_id}; `taskbound show` lists the runs")
+        spare_copies(holders)
+        return read_runs(next(iter(holders)), [run_id])[run_id]
+
+    def events_sql(self, connection: "DuckDBPyConnection") -> str:
+        """A SELECT of each event once, with the columns of `EVENT_SCHEMA`."""
+        if not self.files:
+            return _no_events(connection)
+        checksums = (
+            {path: run_checksums(path) for path in self._readable} if self._repeats(connection) else {}
+        )
+        spare = spare_copies(checksums)
+        selects = [self._select(file for path, file in self._readable.items() if path not in spare)]
+        for path, run_ids in spare.items():
+            if len(run_ids) < len(checksums[path]):
+                left_out = ", ".join(map(_literal, sorted(run_ids)))
+                selects.append(f"{self._select([self._readable[path]])} WHERE run_id NOT IN ({left_out})")
+        if self._current:
+            return " UNION ALL ".join(selects)
+        united = " UNION ALL BY NAME ".join([_no_events(connection), *selects])
+        columns = ", ".join(f'CAST("{name}" AS {kind}) AS "{name}"' for name, kind in _types(connection))
+        return f"SELECT {columns} FROM ({united})"
+
+    def _repeats(self, connection: "DuckDBPyConnection") -> bool:
+        finished = f"{self._select(self.files)} WHERE type = 'run_finished'"
+        query = f"SELECT count(*) > count(DISTINCT run_id) FROM ({finished})"
+        return len(self.files) > 1 and connection.execute(query).fetchall() == [(True,)]
+
+    def _select(self, files: Iterable[Path]) -> str:
+        names = ", ".join(_literal(str(file)) for file in files)
+        options = "hive_partitioning = false" + ("" if self._current else ", union_by_name = true")
+        return f"SELECT * FROM read_parquet([{names}], {options})"
+
+
+@contextmanager
+def snapshot(results: Path | str, *, allow_empty: bool = False) -> Iterator[Snapshot]:
+    """No file of the snapshot is deleted while it is open. Keep it for one query or one command."""
+    stores = layout.find_stores(Path(results))
+    with ExitStack() as stack:
+        paths: list[Path] = []
+        files: list[Path] = []
+        for store in stores:
+            stack.enter_context(shared_lock(store / layout.READ_LOCK))
+            paths += layout.parquet_files(store, layout.read_manifest(store))
+        links = None
+        for path in paths:
+            files.append(path.resolve())
+            if _GLOB.search(str(files[-1])):
+                # DuckDB has no escape for these characters that works together with `allowed_paths`.
+                links = links or Path(stack.enter_context(TemporaryDirectory(prefix="taskbound-")))
+                (link := links / f"{len(files)}.parquet").symlink_to(files[-1])
+                files[-1] = link
+        if not paths and not allow_empty:
+            raise InputError(_no_runs(Path(results), stores))
+        yield Snapshot(stores, paths, files)
+
+
+def _no_runs(results: Path, stores: Sequence[Path]) -> str:
+    if journals := sum(len(layout.visible(store / layout.JOURNALS, f"*{SUFFIX}")) for store in stores):
+        return (
+            f"{results} holds no stored runs yet, only {journals} under way or paused. Wait for the sweep, "
+            "or run its command again to resume it."
+        )
+    return (
+        f"{results} holds no runs. Give --results the folder that `run` or `sweep run` wrote to; "
+        "`taskbound demo` makes one."
+    )
+
+
+def _types(connection: "DuckDBPyConnection") -> list[tuple[str, str]]:
+    relation = connection.from_arrow(pa.Table.from_batches([], EVENT_SCHEMA))
+    return list(zip(relation.columns, map(str, relation.types), strict=True))
+
+
+def _no_events(connection: "DuckDBPyConnection") -> str:
+    columns = ", ".join(f'CAST(NULL AS {kind}) AS "{name}"' for name, kind in _types(connection))
+    return f"SELECT {columns} WHERE false"
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
