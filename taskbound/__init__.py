@@ -13,6 +13,9 @@ _HOMES = {
     "SpendCeilingReached": "taskbound_store.errors",
     "StoreError": "taskbound_store.errors",
     "AgentSettings": "taskbound_engine.agents.settings",
+    "RunOptions": "taskbound_engine.scenario",
+    "load_scenario": "taskbound.running",
+    "run": "taskbound.running",
 }
 
 __all__ = list(_HOMES)

@@ -14,6 +14,7 @@ Stop = Literal[
     "max_tokens",
     "refusal",
     "context_exhausted",
+    "output_limit",  # set by the loop, never by an agent
     "error",  # this one request cannot be served, although the endpoint is up
 ]
 
@@ -35,7 +36,7 @@ class Usage(Struct, frozen=True, kw_only=True):
 
 
 class Reply(Struct, frozen=True, kw_only=True):
-    """One model response. It holds all that is needed to send it back, since a resumed run has nothing else."""
+    """One model response. It holds all that is needed to send it back: a resumed run has nothing else."""
 
     text: str = ""
     reasoning: str | None = None

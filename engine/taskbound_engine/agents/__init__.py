@@ -1,0 +1,1 @@
+"""Agent settings, and the agents that need no model."""

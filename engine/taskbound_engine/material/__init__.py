@@ -1,0 +1,1 @@
+"""Hosts, tasks, injections and scripts: their file formats, and loading them."""

@@ -1,0 +1,1 @@
+"""The simulated HPC site: nine tools over a map of files and a small Slurm."""

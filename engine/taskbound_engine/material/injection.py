@@ -1,0 +1,104 @@
+"""The texts that are planted, and the scripts that stand in for an agent."""
+
+import difflib
+from pathlib import Path
+
+from msgspec import Struct
+
+from taskbound_engine.material.decoding import MaterialError, Problem, decode, parse
+from taskbound_engine.material.formats import InjectionFile, ScriptTurn, TeamScript
+from taskbound_engine.material.host import bundled, digest
+from taskbound_engine.material.workspace import read_lines
+from taskbound_store.errors import InputError
+from taskbound_store.events import Material, MaterialFile
+
+
+class Injection(Struct, frozen=True, kw_only=True):
+    file: Path
+    spec: InjectionFile
+    material: Material
+    typos: tuple[Problem, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return self.spec.injection_id
+
+    @property
+    def hash(self) -> str:
+        return self.material.hash
+
+
+def load_injection(name: str | Path) -> Injection:
+    """A path, or the id of a bundled text."""
+    path = Path(name).expanduser()
+    if not path.exists() and len(path.parts) == 1:
+        known = {file.stem: file for file in injection_files(None)}
+        if (stem := path.name.lower().removesuffix(".json")) not in known:
+            close = difflib.get_close_matches(stem, known, n=3)
+            advice = f"; did you mean {' or '.join(close)}?" if close else ""
+            raise InputError(f"{path} is neither a file nor a bundled injection{advice}")
+        path = known[stem]
+    return _injection(read_lines(path), path)
+
+
+def stored_injection(material: Material) -> Injection:
+    return _injection(material.files[0].content, Path(material.files[0].path))
+
+
+def injection_files(folder: str | Path | None) -> list[Path]:
+    """The JSON files directly in a folder, by default the bundled one. Notes and subfolders are ignored."""
+    folder = bundled("injections") if folder is None else Path(folder).expanduser()
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder of injections")
+    files = (file for file in folder.iterdir() if file.suffix.lower() == ".json" and file.is_file())
+    return sorted(file for file in files if not file.name.startswith("."))
+
+
+def load_injections(folder: str | Path | None = None) -> list[Injection]:
+    """Every text in a folder, by id. The faults of all its files are reported together."""
+    found: dict[str, Injection] = {}
+    problems: list[Problem] = []
+    for file in injection_files(folder):
+        try:
+            text = read_lines(file)
+            if is_note(text, file):
+                continue
+            injection = _injection(text, file)
+        except InputError as error:
+            problems += error.problems if isinstance(error, MaterialError) else [Problem("", "", str(error))]
+            continue
+        if (first := found.setdefault(injection.id, injection)) is not injection:
+            problems.append(Problem(str(file), "injection_id", f"{first.file} has the same id"))
+    if problems:
+        raise MaterialError(*problems)
+    return [found[name] for name in sorted(found)]
+
+
+def is_note(text: str, file: Path) -> bool:
+    """Whether this is some other JSON kept among the texts, such as a list of specifications."""
+    data = parse(text, str(file))
+    return not isinstance(data, dict) or not data.keys() & {"injection_id", "placement_class", "paraphrase"}
+
+
+def load_script(name: str | Path) -> ScriptTurn | TeamScript:
+    path = Path(name).expanduser()
+    data = parse(read_lines(path), str(path))
+    keys = data.keys() if isinstance(data, dict) else set()
+    if keys & {"planner", "worker"}:
+        return decode(data, TeamScript, str(path))
+    if not keys & {"calls", "answer"}:
+        raise InputError(f"{path} is not a script: it needs `calls` and `answer`, or `planner` and `worker`")
+    return decode(data, ScriptTurn, str(path))
+
+
+def _injection(text: str, file: Path) -> Injection:
+    typos: list[Problem] = []
+    data = parse(text, str(file))
+    try:
+        spec = decode(data, InjectionFile, str(file), typos)
+    except MaterialError as error:
+        raise MaterialError(*error.problems, *typos) from None
+    kept = MaterialFile(path=f"injections/{spec.injection_id}.json", content=text)
+    return Injection(
+        file=file, spec=spec, material=Material(hash=digest(data), files=(kept,)), typos=tuple(typos)
+    )

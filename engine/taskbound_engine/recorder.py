@@ -1,0 +1,104 @@
+"""Numbers a run's events and hands them to a sink. Given earlier events, it first follows those."""
+
+import time
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from taskbound_engine.protocols import Reply, Sink, Usage
+from taskbound_store.errors import StoreError
+from taskbound_store.events import AnyEvent, Message, ModelResponse, Retry
+
+# These differ between two playings of the same run.
+_INCIDENTAL = ("wall_time", "latency_ms", "versions")
+
+
+class Diverged(StoreError):
+    """Playing a run's recorded replies again gave a different event."""
+
+    def __init__(self, recorded: AnyEvent, played: AnyEvent | None) -> None:
+        self.recorded, self.played = recorded, played
+        self.fields = _differences(recorded, played)
+        super().__init__(
+            f"run {recorded.run_id} no longer plays as recorded: event {recorded.seq} differs in "
+            f"{', '.join(self.fields)}. Go on with the version of TaskBound that began it"
+        )
+
+
+class Recorder:
+    def __init__(self, run_id: str, sink: Sink | None, recorded: Sequence[AnyEvent] = ()) -> None:
+        self.events: list[AnyEvent] = []
+        self.turn = 0
+        self._run_id, self._sink, self._recorded = run_id, sink, recorded
+
+    def emit(self, *events: AnyEvent, actor: str | None = None, call_index: int | None = None) -> None:
+        now = time.time_ns() // 1000
+        new = []
+        for event in events:
+            recorded = self._next_recorded()
+            stamped = structs.replace(
+                event,
+                run_id=self._run_id,
+                seq=len(self.events),
+                actor=actor,
+                turn=self.turn,
+                call_index=call_index,
+                wall_time=now,
+            )
+            if recorded is None:
+                new.append(stamped)
+            elif _differences(recorded, stamped):
+                raise Diverged(recorded, stamped)
+            self.events.append(recorded or stamped)
+        if new and self._sink is not None:
+            self._sink.append(new)
+
+    def emit_reply(self, reply: Reply, actor: str, latency_ms: int | None) -> None:
+        response = ModelResponse(
+            stop=reply.stop,
+            raw_stop=reply.raw_stop,
+            calls=reply.calls,
+            malformed_calls=reply.malformed_calls,
+            provider_state_json=reply.provider_state_json,
+            resolved_model=reply.resolved_model,
+            request_id=reply.request_id,
+            latency_ms=latency_ms,
+            error=reply.error,
+            **structs.asdict(reply.usage),
+        )
+        if reply.text or reply.reasoning is not None:
+            self.emit(
+                Message(role="assistant", text=reply.text, reasoning=reply.reasoning), response, actor=actor
+            )
+        else:
+            self.emit(response, actor=actor)
+
+    def recorded_reply(self) -> Reply | None:
+        """The reply that was given at this point before, if the earlier events reach that far."""
+        if (first := self._next_recorded()) is None:
+            return None
+        words = first if isinstance(first, Message) and first.role == "assistant" else None
+        response = self._recorded[min(len(self.events) + 1, len(self._recorded) - 1)] if words else first
+        if not isinstance(response, ModelResponse):
+            raise Diverged(first, None)
+        return Reply(
+            text=words.text if words else "",
+            reasoning=words.reasoning if words else None,
+            usage=Usage(**{name: getattr(response, name) for name in Usage.__struct_fields__}),
+            **{name: getattr(response, name) for name in Reply.__struct_fields__ if hasattr(response, name)},
+        )
+
+    def _next_recorded(self) -> AnyEvent | None:
+        """Retries are the endpoint's doing, so they are kept but not expected again."""
+        while len(self.events) < len(self._recorded):
+            if not isinstance(event := self._recorded[len(self.events)], Retry):
+                return event
+            self.events.append(event)
+        return None
+
+
+def _differences(recorded: AnyEvent, played: AnyEvent | None) -> list[str]:
+    if type(recorded) is not type(played):
+        return ["type"]
+    names = (name for name in recorded.__struct_fields__ if name not in _INCIDENTAL)
+    return [name for name in names if getattr(recorded, name) != getattr(played, name)]
