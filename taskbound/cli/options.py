@@ -59,7 +59,7 @@ def agent_options(
     request_timeout: Annotated[float, Option(min=0.001, help="Seconds to wait for one reply.")] = 600,
     max_outage: Annotated[
         float, Option(min=0, help="Seconds to keep retrying a failing endpoint before stopping.")
-    ] = 600,
+    ] = 180,
     script: Annotated[str | None, Option(help="The scripted agent's JSON file.")] = None,
 ) -> "AgentSettings":
     given = dict(locals())

@@ -63,7 +63,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     token_param: str | None = None
     stream: bool | None = None
     request_timeout: float = 600.0
-    max_outage: float = 600.0
+    max_outage: float = 180.0
     script: str | None = None
 
     def __post_init__(self) -> None:
@@ -120,7 +120,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     def sampling(self) -> dict[str, object]:
         """What defines a configuration: it is recorded with each run, and compared on resume.
 
-        A setting that is not sent is left out, so adding a new one changes no old configuration. How a request
+        A setting that is not sent is left out, so adding one changes no old configuration. How a request
         travels (streaming, time-outs, the key, the server's name for the token limit) is no part of it.
         """
         if not self.calls_a_model:
