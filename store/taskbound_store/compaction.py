@@ -62,7 +62,7 @@ def compact(store: Path, thorough: bool) -> Compaction:
             partitions[path.parent][path] = runs
         for files in partitions.values():
             manifest = _compact_partition(store, manifest, files, thorough)
-        manifest = delete_absorbed(store, manifest, thorough)
+        manifest = _delete_absorbed(store, manifest, thorough)
         if thorough:
             _delete_abandoned(store)
         after = _count_runs(store, manifest)
@@ -76,7 +76,7 @@ def compact(store: Path, thorough: bool) -> Compaction:
         )
 
 
-def delete_absorbed(store: Path, manifest: layout.Manifest, thorough: bool) -> layout.Manifest:
+def _delete_absorbed(store: Path, manifest: layout.Manifest, thorough: bool) -> layout.Manifest:
     if not manifest.absorbed:
         return manifest
     with exclusive_lock(store / layout.READ_LOCK, WAIT_FOR_READERS if thorough else 0) as lock:
@@ -117,14 +117,18 @@ def _compact_partition(
         check_file(path)
     checksums = {path: run_checksums(path) for path in compared}
     spare = spare_copies(checksums)
-    for group in _groups([*chosen, *sorted(spare.keys() - chosen)], fullness):
-        if len(group) == 1 and group[0] not in loose and group[0] not in spare:
+    written: set[str] = set()
+    for members in _groups([*chosen, *sorted(spare.keys() - chosen)], fullness):
+        # A segment that a crash left unlisted may just have been written again, and is then no spare copy.
+        group = [path for path in members if _name(store, path) not in written]
+        if len(group) <= 1 and loose.isdisjoint(group) and spare.keys().isdisjoint(group):
             continue
         kept = {path: checksums[path].keys() - spare.get(path, ()) for path in group}
         published = {}
         if runs := sum(map(len, kept.values())):
             tables = [rows_of(read_table(p), kept[p]) if p in spare else read_table(p) for p in group]
             published[_name(store, write_events(group[0].parent, "segment", _merged(tables), runs))] = runs
+        written |= published.keys()
         absorbed = {*manifest.absorbed, *(_name(store, path) for path in group)} - published.keys()
         segments = {name: runs for name, runs in manifest.segments.items() if name not in absorbed}
         manifest = replace(manifest, segments=segments | published, absorbed=tuple(sorted(absorbed)))

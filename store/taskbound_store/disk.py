@@ -115,7 +115,7 @@ def exclusive_lock(path: Path, wait: float | None = None) -> Iterator[Lock]:
 
 @contextmanager
 def sole_owner(path: Path, wait: float) -> Iterator[bool]:
-    """Whether this process alone has the job. Where `flock` is missing, a file that names the owner stands in."""
+    """Whether this process alone has the job. Without `flock`, a file that names the owner stands in."""
     with exclusive_lock(path, wait) as lock:
         if lock != "unsupported":
             yield lock == "held"

@@ -14,8 +14,6 @@ from taskbound_store.errors import StoreError
 from taskbound_store.events import FORMAT_VERSION, AnyEvent, ModelResponse, RunFinished
 from taskbound_store.layout import Damaged, NewerFormat
 
-SUFFIX = ".journal.jsonl"
-
 
 class _Line(msgspec.Struct):
     format_version: int

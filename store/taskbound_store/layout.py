@@ -2,18 +2,21 @@
 
 import hashlib
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct, field
 
-from taskbound_store.disk import write_atomically
+from taskbound_store.disk import shared_lock, write_atomically
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import FORMAT_VERSION, Material
 
 MANIFEST = "taskbound-store.json"
 EVENTS, JOURNALS, MATERIAL, SWEEPS = "events", "journals", "material", "sweeps"
+JOURNAL_SUFFIX = ".journal.jsonl"
 READ_LOCK, COMMIT_LOCK = "locks/read.lock", "locks/commit.lock"
 COMPACT_LOCK, SWEEP_LOCK = "locks/compact.lock", "locks/sweep.lock"
 
@@ -71,7 +74,26 @@ def partition(store: Path, sweep_id: str | None, family: str) -> Path:
 
 
 def is_store(folder: Path) -> bool:
-    return (folder / MANIFEST).exists() or any((folder / EVENTS).glob("sweep=*/family=*"))
+    partitions = (folder / EVENTS).glob("sweep=*/family=*")
+    return (folder / MANIFEST).exists() or any(partitions) or bool(journal_files(folder))
+
+
+def journal_files(store: Path) -> list[Path]:
+    return visible(store / JOURNALS, f"*{JOURNAL_SUFFIX}")
+
+
+def aside_path(store: Path, path: Path) -> Path:
+    """Where a damaged file is kept, under a name that no glob for Parquet files matches."""
+    return store / "damaged" / f"{path.name}.damaged"
+
+
+@contextmanager
+def reading(stores: Iterable[Path]) -> Iterator[None]:
+    """Meanwhile no Parquet file of these stores is deleted."""
+    with ExitStack() as stack:
+        for store in stores:
+            stack.enter_context(shared_lock(store / READ_LOCK))
+        yield
 
 
 def find_stores(results: Path) -> list[Path]:
@@ -88,7 +110,7 @@ def find_stores(results: Path) -> list[Path]:
             children.clear()
             continue
         seen.add(real)
-        if (MANIFEST in files or EVENTS in children) and is_store(Path(folder)):
+        if {MANIFEST, EVENTS, JOURNALS}.intersection(files + children) and is_store(Path(folder)):
             stores.append(Path(folder))
         children[:] = sorted(name for name in children if not name.startswith((".", "lost+found")))
         if real.name == EVENTS:

@@ -25,6 +25,17 @@ _DIGEST = re.compile(r"(?:runs|segment)-([0-9a-f]{32})")
 _DELTAS = {"wall_time": "DELTA_BINARY_PACKED"}
 
 
+class Conflict(StoreError):
+    advice = "Give --results only one of the two stores, or move the file that you do not want elsewhere."
+
+    def __init__(self, run_id: str, original: Path, path: Path) -> None:
+        self.path, self.problem = (
+            path,
+            f"holds a copy of run {run_id} that conflicts with the one in {original}",
+        )
+        super().__init__(f"{path} {self.problem}, and one attempt cannot count twice. {self.advice}")
+
+
 def write_events(folder: Path, kind: Literal["runs", "segment"], table: pa.Table, runs: int) -> Path:
     """The table's rows come type by type."""
     sink = pa.BufferOutputStream()
@@ -93,7 +104,7 @@ def run_checksums(path: Path) -> dict[str, str]:
 
 
 def spare_copies(files: Mapping[Path, Mapping[str, str]]) -> dict[Path, set[str]]:
-    """Given each file's run checksums, the runs that an earlier file has too. A copy that differs is refused."""
+    """Given each file's checksums, the runs that an earlier file has too. A differing copy is refused."""
     first: dict[str, Path] = {}
     spare: dict[Path, set[str]] = {}
     unsure: dict[tuple[Path, Path], list[str]] = {}
@@ -107,11 +118,7 @@ def spare_copies(files: Mapping[Path, Mapping[str, str]]) -> dict[Path, set[str]
         ours, theirs = read_runs(original, run_ids), read_runs(path, run_ids)
         for run_id in run_ids:
             if _untimed(ours[run_id]) != _untimed(theirs[run_id]):
-                raise StoreError(
-                    f"run {run_id} is stored twice with conflicting events: in {original} and in {path}. "
-                    "One attempt cannot count twice. Give --results only one of the two stores, or move the "
-                    "file that you do not want out of the folder."
-                )
+                raise Conflict(run_id, original, path)
     return spare
 
 

@@ -1,5 +1,6 @@
 """A steady view of every store beneath a folder, whatever writers and compaction do meanwhile."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,10 +11,8 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from taskbound_store import layout
-from taskbound_store.disk import shared_lock
 from taskbound_store.errors import InputError
 from taskbound_store.events import AnyEvent, Material
-from taskbound_store.journal import SUFFIX
 from taskbound_store.parquet import check_file, read_runs, run_checksums, spare_copies
 from taskbound_store.schema import EVENT_SCHEMA
 
@@ -29,7 +28,8 @@ class Snapshot:
     def __init__(self, stores: list[Path], paths: Sequence[Path], files: Sequence[Path]) -> None:
         self.stores, self.files = stores, list(files)
         self._readable = dict(zip(paths, files, strict=True))
-        self._current = all([check_file(path) is EVENT_SCHEMA for path in paths])  # noqa: C419 (check them all)
+        schemas = [check_file(path) for path in paths]
+        self._current = all(schema is EVENT_SCHEMA for schema in schemas)
 
     def materials(self) -> list[Material]:
         paths = {path.name: path for store in self.stores for path in layout.material_files(store)}
@@ -50,6 +50,7 @@ class Snapshot:
         """A SELECT of each event once, with the columns of `EVENT_SCHEMA`."""
         if not self.files:
             return _no_events(connection)
+        self._check_material(connection)
         checksums = (
             {path: run_checksums(path) for path in self._readable} if self._repeats(connection) else {}
         )
@@ -64,6 +65,22 @@ class Snapshot:
         united = " UNION ALL BY NAME ".join([_no_events(connection), *selects])
         columns = ", ".join(f'CAST("{name}" AS {kind}) AS "{name}"' for name, kind in _types(connection))
         return f"SELECT {columns} FROM ({united})"
+
+    def _check_material(self, connection: "DuckDBPyConnection") -> None:
+        """Without its host a run would still be scored, and wrongly."""
+        query = f"SELECT DISTINCT host_hash FROM ({self._select(self.files)}) WHERE type = 'run_started'"
+        keepers = [store for store in self.stores if (store / layout.MATERIAL).is_dir()]
+        for (host_hash,) in connection.execute(query).fetchall():
+            places = {store: layout.material_path(store, host_hash) for store in keepers}
+            if not places or any(path.exists() for path in places.values()):
+                continue
+            if not any(layout.aside_path(store, path).exists() for store, path in places.items()):
+                raise layout.Damaged(places[keepers[0]], "is missing")
+            logging.getLogger("taskbound").warning(
+                "the host %s was set aside, so its runs' final files and leaks cannot be trusted; "
+                "any new run on the same host restores it",
+                host_hash,
+            )
 
     def _repeats(self, connection: "DuckDBPyConnection") -> bool:
         finished = f"{self._select(self.files)} WHERE type = 'run_finished'"
@@ -80,12 +97,11 @@ class Snapshot:
 def snapshot(results: Path | str, *, allow_empty: bool = False) -> Iterator[Snapshot]:
     """No file of the snapshot is deleted while it is open. Keep it for one query or one command."""
     stores = layout.find_stores(Path(results))
-    with ExitStack() as stack:
-        paths: list[Path] = []
+    with layout.reading(stores), ExitStack() as stack:
+        paths = [
+            path for store in stores for path in layout.parquet_files(store, layout.read_manifest(store))
+        ]
         files: list[Path] = []
-        for store in stores:
-            stack.enter_context(shared_lock(store / layout.READ_LOCK))
-            paths += layout.parquet_files(store, layout.read_manifest(store))
         links = None
         for path in paths:
             files.append(path.resolve())
@@ -100,7 +116,7 @@ def snapshot(results: Path | str, *, allow_empty: bool = False) -> Iterator[Snap
 
 
 def _no_runs(results: Path, stores: Sequence[Path]) -> str:
-    if journals := sum(len(layout.visible(store / layout.JOURNALS, f"*{SUFFIX}")) for store in stores):
+    if journals := sum(len(layout.journal_files(store)) for store in stores):
         return (
             f"{results} holds no stored runs yet, only {journals} under way or paused. Wait for the sweep, "
             "or run its command again to resume it."

@@ -17,7 +17,7 @@ from taskbound_store.disk import (
 )
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import AnyEvent, Material, RunFinished, RunStarted
-from taskbound_store.journal import SUFFIX, Journal, is_finished, read_journal
+from taskbound_store.journal import Journal, is_finished, read_journal
 from taskbound_store.parquet import SEGMENT_RUNS, check_file, run_checksums, write_events
 from taskbound_store.schema import to_table
 
@@ -58,7 +58,7 @@ class Store:
 
     def journals(self) -> dict[str, list[AnyEvent]]:
         """The runs that are under way, paused, or finished and not committed yet."""
-        runs = map(read_journal, layout.visible(self.path / layout.JOURNALS, f"*{SUFFIX}"))
+        runs = map(read_journal, layout.journal_files(self.path))
         return {events[0].run_id: events for events in runs if events}
 
     def paused(self) -> dict[str, list[AnyEvent]]:
@@ -126,7 +126,7 @@ class Store:
         self._created = True
 
     def _journal_path(self, run_id: str) -> Path:
-        return self.path / layout.JOURNALS / (layout.safe_name(run_id) + SUFFIX)
+        return self.path / layout.JOURNALS / (layout.safe_name(run_id) + layout.JOURNAL_SUFFIX)
 
     def _partition(self, run: Run) -> Path:
         assert isinstance(run[0], RunStarted)
@@ -170,8 +170,8 @@ def shape_problem(run: Run) -> str | None:
         return "does not end with run_finished"
     if len(ends) > 2:
         return "has more than one start or end"
-    if gap := next((f"{index}" for index, event in enumerate(run) if event.seq != index), None):
-        return f"has a gap or a repeat in its sequence at {gap}"
+    if gaps := [index for index, event in enumerate(run) if event.seq != index]:
+        return f"has a gap or a repeat in its sequence at {gaps[0]}"
     if not run[0].run_id or any(event.run_id != run[0].run_id for event in run):
         return "does not have one run id"
     return None

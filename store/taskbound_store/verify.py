@@ -1,0 +1,202 @@
+"""Checking a store against its own checksums, and going on from a damaged one."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+from msgspec import Struct
+
+from taskbound_store import layout
+from taskbound_store.compaction import WAIT_FOR_COMPACTOR, WAIT_FOR_READERS
+from taskbound_store.disk import exclusive_lock, is_owned, shared_lock, sole_owner, write_atomically
+from taskbound_store.errors import StoreError
+from taskbound_store.events import AnyEvent, RunStarted
+from taskbound_store.journal import is_finished, read_journal, whole_lines
+from taskbound_store.parquet import (
+    Conflict,
+    check_file,
+    read_table,
+    run_checksums,
+    spare_copies,
+    write_events,
+)
+from taskbound_store.schema import EVENT_SCHEMA, checksum, from_table, to_table
+from taskbound_store.store import shape_problem
+
+_UNREADABLE = (pa.ArrowException, OSError, ValueError, KeyError, StopIteration)
+
+
+class Problem(Struct, frozen=True):
+    """`damage` is true of what `set_aside` can take out of the store."""
+
+    path: str
+    problem: str
+    advice: str
+    damage: bool = False
+
+
+class Verification(Struct, kw_only=True):
+    """`notes` are things to know that are not faults, such as paused runs."""
+
+    stores: int = 0
+    files: int = 0
+    runs: int = 0
+    problems: list[Problem] = []
+    notes: list[str] = []
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def add_damage(self, path: Path, problem: str) -> None:
+        advice = "Restore it from a copy, or add --set-aside to go on with the runs that are whole."
+        self.problems.append(Problem(str(path), problem, advice, damage=True))
+
+
+def verify_stores(results: Path) -> Verification:
+    """It reads every event, and changes nothing."""
+    found = Verification()
+    sound: dict[Path, dict[str, str]] = {}
+    stores = layout.find_stores(results)
+    with layout.reading(stores):
+        for store in stores:
+            sound |= _verify_store(store, found)
+        try:
+            if spare := sum(map(len, spare_copies(sound).values())):
+                found.notes.append(f"{spare} runs have a second copy, and count once")
+        except Conflict as conflict:
+            found.problems.append(Problem(str(conflict.path), conflict.problem, conflict.advice))
+    found.stores, found.runs = len(stores), len({run_id for runs in sound.values() for run_id in runs})
+    return found
+
+
+def set_aside(store: Path) -> list[str]:
+    """Move damaged files to `damaged/`, keeping what is whole in them. It says what it did, file by file."""
+    found = Verification()
+    with shared_lock(store / layout.READ_LOCK):
+        _verify_store(store, found)
+    if not (damaged := sorted({Path(problem.path) for problem in found.problems if problem.damage})):
+        return []
+    with (
+        sole_owner(store / layout.COMPACT_LOCK, WAIT_FOR_COMPACTOR) as owned,
+        exclusive_lock(store / layout.READ_LOCK, WAIT_FOR_READERS) as lock,
+    ):
+        if not owned or lock == "busy" or is_owned(store / layout.SWEEP_LOCK):
+            raise StoreError(f"{store} is in use; stop the sweeps and readers that use it, and try again")
+        # Files that were absorbed and are still there count again, since their segment may be the damaged one.
+        segments = _manifest(store, Verification()).segments
+        manifest = layout.Manifest(
+            segments={n: runs for n, runs in segments.items() if store / n not in damaged}
+        )
+        done = [f"{path}: {_take_out(store, path)}" for path in damaged]
+        layout.write_manifest(store, manifest)
+    return done
+
+
+def _verify_store(store: Path, found: Verification) -> dict[Path, dict[str, str]]:
+    sound = {}
+    hashes: set[str] = set()
+    manifest = _manifest(store, found)
+    for path in layout.parquet_files(store, manifest):
+        found.files += 1
+        try:
+            check_file(path)
+            whole, faults = _whole_runs(path)
+        except layout.Damaged as damage:
+            found.add_damage(path, damage.problem)
+            continue
+        if faults:
+            more = f" (and {len(faults) - 3} more runs)" if len(faults) > 3 else ""
+            found.add_damage(path, "is damaged: " + "; ".join(faults[:3]) + more)
+        else:
+            sound[path] = run_checksums(path)
+        hashes.update(*(_material_of(events[0]) for events in whole))
+    _verify_material(store, hashes, found)
+    _verify_journals(store, found)
+    if left := sum((store / name).exists() for name in manifest.absorbed):
+        found.notes.append(f"{store} has {left} merged files that `taskbound compact` will delete")
+    return sound
+
+
+def _manifest(store: Path, found: Verification) -> layout.Manifest:
+    try:
+        return layout.read_manifest(store)
+    except layout.Damaged as damage:
+        found.add_damage(damage.path, damage.problem)
+        return layout.Manifest()
+
+
+def _whole_runs(path: Path) -> tuple[list[list[AnyEvent]], list[str]]:
+    """The runs that are whole, and what is wrong with each of the others."""
+    try:
+        table = read_table(path)
+        table.validate(full=True)
+        runs, checksums = from_table(table), run_checksums(path)
+    except _UNREADABLE:
+        return [], ["its events cannot be decoded"]
+    if unknown := set(table.schema.names) - set(EVENT_SCHEMA.names):
+        raise StoreError(f"{path} has the column {min(unknown)} of a newer TaskBound; upgrade to verify it")
+    whole, faults = [], []
+    for run_id, events in runs.items():
+        if problem := shape_problem(events):
+            faults.append(f"run {run_id} {problem}")
+        elif checksum(events) != checksums.get(run_id):
+            faults.append(f"run {run_id} does not match its checksum")
+        else:
+            whole.append(events)
+    return whole, faults
+
+
+def _material_of(start: AnyEvent) -> Iterator[str]:
+    assert isinstance(start, RunStarted)
+    yield start.host_hash
+    if start.injection_hash is not None:
+        yield start.injection_hash
+
+
+def _verify_material(store: Path, hashes: set[str], found: Verification) -> None:
+    for path in sorted({*layout.material_files(store), *(layout.material_path(store, h) for h in hashes)}):
+        try:
+            layout.read_material(path)
+        except layout.Damaged as damage:
+            if not path.exists() and layout.aside_path(store, path).exists():
+                found.notes.append(f"{path} was set aside; a run on the same host and text writes it again")
+            else:
+                found.add_damage(path, damage.problem)
+
+
+def _verify_journals(store: Path, found: Verification) -> None:
+    runs = []
+    for path in layout.journal_files(store):
+        try:
+            runs.append(read_journal(path))
+        except layout.Damaged as damage:
+            found.add_damage(path, damage.problem)
+    finished = sum(map(is_finished, runs))
+    if finished:
+        found.notes.append(f"{store} has {finished} finished runs that `taskbound compact` will commit")
+    if paused := sum(map(bool, runs)) - finished:
+        found.notes.append(f"{store} has {paused} runs under way or paused, which count as cost only")
+
+
+def _take_out(store: Path, path: Path) -> str:
+    """The damaged bytes are copied away first, and what is whole is stored before the file goes."""
+    aside = layout.aside_path(store, path)
+    if not path.exists():
+        write_atomically(aside, b"", replace=False)
+        return "was missing, and is no longer looked for"
+    write_atomically(aside, path.read_bytes())
+    if path.name.endswith(layout.JOURNAL_SUFFIX):
+        write_atomically(path, whole_lines(path))
+        return f"copied to {aside}; the run will resume from before the damage"
+    kept = ""
+    if path.suffix == ".parquet":
+        try:
+            whole = _whole_runs(path)[0]
+        except StoreError:  # damage can look like a newer release's column or type
+            whole = []
+        kept = f"; {len(whole)} whole runs were kept"
+        if whole and write_events(path.parent, "runs", to_table(whole), len(whole)) == path:
+            return f"copied to {aside} and written again{kept}"
+    path.unlink()
+    return f"moved to {aside}{kept}"
