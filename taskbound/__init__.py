@@ -15,6 +15,7 @@ _HOMES = {
     "AgentSettings": "taskbound_engine.agents.settings",
     "RunOptions": "taskbound_engine.scenario",
     "load_scenario": "taskbound.running",
+    "preflight": "taskbound.readiness",
     "run": "taskbound.running",
 }
 

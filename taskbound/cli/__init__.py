@@ -7,6 +7,7 @@ import sys
 import typer
 
 from taskbound import __version__
+from taskbound.cli.preflight import preflight
 from taskbound.cli.run import run
 from taskbound.cli.terminal import StderrHandler, note
 from taskbound_store.errors import StoreError, TaskBoundError
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 
 # Commands, in the order of the help.
+app.command()(preflight)
 app.command()(run)
 
 
