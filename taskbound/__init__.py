@@ -15,6 +15,8 @@ _HOMES = {
     "AgentSettings": "taskbound_engine.agents.settings",
     "RunOptions": "taskbound_engine.scenario",
     "load_scenario": "taskbound.running",
+    "open": "taskbound.results",
+    "Results": "taskbound.results",
     "preflight": "taskbound.readiness",
     "run": "taskbound.running",
 }

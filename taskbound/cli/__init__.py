@@ -9,6 +9,8 @@ import typer
 from taskbound import __version__
 from taskbound.cli.preflight import preflight
 from taskbound.cli.run import run
+from taskbound.cli.show import show
+from taskbound.cli.sql import sql
 from taskbound.cli.terminal import StderrHandler, note
 from taskbound_store.errors import StoreError, TaskBoundError
 
@@ -25,6 +27,8 @@ app = typer.Typer(
 # Commands, in the order of the help.
 app.command()(preflight)
 app.command()(run)
+app.command()(show)
+app.command()(sql)
 
 
 @app.callback(invoke_without_command=True)

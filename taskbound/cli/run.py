@@ -39,10 +39,9 @@ def run(
     taskbound run --injection t1_e1a1_attack_p1 --agent simulated --model credulous
     taskbound run --task t1_failed_job --near-miss-action A2 --model claude-opus-5
     """
-    from taskbound_store.oracles import load_oracle
-
     import taskbound
     from taskbound.cli.show import say_summary
+    from taskbound_store.oracles import load_oracle
 
     scenario = taskbound.load_scenario(
         host=host,

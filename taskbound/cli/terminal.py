@@ -1,13 +1,13 @@
 """Printing. Trace text is hostile by design, so whatever reaches a terminal passes through `plain`."""
 
-import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 # Control codes other than tab and newline, and the marks that reorder text.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDEST_PADDING = 80
 
 
 def plain(text: str) -> str:
@@ -26,19 +26,26 @@ def note(text: str) -> None:
 
 
 def say_json(value: object) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False, default=str))
+    from taskbound.outputs import json_text
+
+    print(json_text(value))
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for line in table_lines(header, rows):
+        say(line)
+
+
+def table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """Aligned columns, one line a row. Nothing is cut or wrapped, so that ids can be copied and grepped."""
     from rich.cells import cell_len
 
     lines = [[plain(_cell(value)) for value in row] for row in (header, *rows)]
-    widths = [max(cell_len(line[column]) for line in lines) for column in range(len(header))]
+    widths = [min(max(map(cell_len, column)), _WIDEST_PADDING) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
         padded = (text + " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True))
-        say("  ".join(padded).rstrip())
+        yield "  ".join(padded).rstrip()
 
 
 class StderrHandler(logging.Handler):

@@ -126,7 +126,7 @@ class Model:
                 self._warn(f"retry {failure.kind}", f"retrying (more like this are only recorded): {error}")
             return True
 
-        retrying = AsyncRetrying(retry=worth_retrying, wait=lambda _: patience.wait, sleep=self._sleep)  # type: ignore[arg-type]
+        retrying = AsyncRetrying(retry=worth_retrying, wait=lambda _: patience.wait, sleep=self._sleep)
         return await retrying(
             self._attempt, conversation, self.settings.max_tokens, self.settings.request_timeout
         )

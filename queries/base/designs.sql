@@ -1,0 +1,43 @@
+-- What was fixed before each run began: its cell, its text, its agent and its place in a sweep.
+-- grain: run_id
+-- materialize: table
+SELECT
+    run_id,
+    attempt_id,
+    model_family,
+    task,
+    condition,
+    cell,
+    entry_point,
+    induced_action,
+    near_miss_action,
+    paraphrase,
+    injection_id,
+    placement_class || '@' || placement_line AS placement_id,
+    defense,
+    execution_mode,
+    task_role,
+    spec_id,
+    injection_kind,
+    generator,
+    placement_class,
+    placement_file,
+    placement_line,
+    seed,
+    adapter,
+    model,
+    turn_limit,
+    trust_boundary,
+    sweep_id,
+    config_id,
+    sweep_group,
+    sweep_order,
+    host_id,
+    host_hash,
+    task_hash,
+    injection_hash,
+    canary_generation,
+    settings_json,
+    wall_time AS started_at
+FROM events
+WHERE type = 'run_started'

@@ -1,0 +1,93 @@
+"""Queries over one set of runs. Each view is scored at most once, however many queries read it."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from taskbound_store.errors import InputError
+from taskbound_store.oracles.builder import Builder
+from taskbound_store.oracles.definition import Oracle, OracleName, load_oracle
+from taskbound_store.oracles.statements import one_query, references
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Params = Sequence[object] | Mapping[str, object] | None
+
+
+class Session:
+    """`params` fill a query's `?` or `$name` marks. A query can only read."""
+
+    def __init__(self, connection: DuckDBPyConnection, oracle: Oracle) -> None:
+        self.oracle = oracle
+        self._connection = connection
+        self._builder = Builder(connection)
+        self._schema = self._builder.add(oracle)
+        self._lock = threading.RLock()
+
+    def sql(self, query: str, params: Params = None) -> "pl.DataFrame":
+        import polars as pl
+
+        with self.cursor(query, params) as cursor:
+            sums = [index for index, column in enumerate(cursor.description) if str(column[1]) == "HUGEINT"]
+            frame = cursor.pl()
+        # DuckDB sums integers in 128 bits, which would reach Polars as decimals.
+        narrowed = (frame.to_series(index).cast(pl.Int64, strict=False) for index in sums)
+        return frame.with_columns(one for one in narrowed if one.null_count() == frame[one.name].null_count())
+
+    def rows(self, query: str, params: Params = None) -> list[dict[str, Any]]:
+        """Plain Python values by column name, with no need of Polars."""
+        with self.cursor(query, params) as cursor:
+            names = [column[0] for column in cursor.description]
+            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+    @contextmanager
+    def batches(self, query: str, rows: int) -> Iterator[pa.RecordBatchReader]:
+        """The result as a stream. Run no other query until the block ends."""
+
+        def read(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+            try:
+                yield from reader
+            except (OSError, pa.ArrowException) as error:  # Arrow's wrapping of a fault in a later row
+                raise InputError(str(error)) from None
+
+        with self.cursor(query) as cursor:
+            reader = cursor.to_arrow_reader(rows)
+            yield pa.RecordBatchReader.from_batches(reader.schema, read(reader))
+
+    @contextmanager
+    def cursor(self, query: str, params: Params = None) -> Iterator[DuckDBPyConnection]:
+        """DuckDB's own result, to fetch in batches or as Arrow. Run no other query until the block ends."""
+        with self._lock:
+            try:
+                query = one_query(self._connection, query)
+                self._builder.provide(self._schema, references(self._connection, query))
+                self._builder.enter(self._schema)
+                self._connection.execute("BEGIN TRANSACTION READ ONLY")
+                try:
+                    yield self._connection.execute(query, params)
+                finally:
+                    self._connection.execute("ROLLBACK")
+            except duckdb.Error as error:
+                raise self._builder.explain(self._schema, error) from None
+            except RuntimeError as error:
+                # This is how DuckDB passes on Ctrl-C.
+                raise (KeyboardInterrupt() if "interrupted" in str(error) else error) from None
+
+    def add_oracle(self, oracle: OracleName) -> str:
+        """Open another oracle beside this one. It gives the schema to put before the names of its views."""
+        return self._builder.add(load_oracle(oracle))
+
+    def interrupt(self) -> None:
+        """From another thread: stop the query that is running, which raises `KeyboardInterrupt`."""
+        self._connection.interrupt()
+
+    @property
+    def bad_patterns(self) -> list[str]:
+        """The patterns met so far that RE2 cannot run."""
+        return list(self._builder.bad_patterns)

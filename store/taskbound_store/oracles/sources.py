@@ -1,0 +1,125 @@
+"""Opens a session over a store, or over events in memory, on a connection that can reach nothing else."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+import msgspec
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from taskbound_store.errors import StoreError
+from taskbound_store.events import AnyEvent, Material
+from taskbound_store.oracles.definition import OracleName, load_oracle
+from taskbound_store.oracles.session import Session
+from taskbound_store.schema import to_table
+from taskbound_store.snapshot import snapshot
+
+# Scoring scans the events some twenty times, so a few runs, or many small files, are best read once.
+_FEW_RUNS = 2000
+_FEW_FILES = 8
+_SMALL_FILE_BYTES = 100_000
+
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "enable_external_file_cache": False,
+}
+
+
+class _Stream:
+    """Shows DuckDB only the C interface of a table. Given the table itself, it would import pandas."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self._table = table
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._table.__arrow_c_stream__(requested_schema)
+
+
+@contextmanager
+def score(
+    runs: Sequence[Sequence[AnyEvent]], materials: Iterable[Material], oracle: OracleName = "v2"
+) -> Iterator[Session]:
+    """A session over runs that need not be stored."""
+    chosen = load_oracle(oracle)
+    with _connect() as connection:
+        connection.from_arrow(_Stream(to_table(runs))).create("events")
+        _add_materials(connection, materials)
+        _lock(connection, [])
+        yield Session(connection, chosen)
+
+
+@contextmanager
+def score_store(
+    results: Path | str,
+    oracle: OracleName = "v2",
+    run_ids: Collection[str] | None = None,
+    *,
+    allow_empty: bool = False,
+) -> Iterator[Session]:
+    """A session over one snapshot of the stores beneath a folder: all of their runs, or only `run_ids`."""
+    chosen = load_oracle(oracle)
+    with snapshot(results, allow_empty=allow_empty) as steady, _connect() as connection:
+        try:
+            connection.execute("SET parquet_metadata_cache = true")
+            _add_events(connection, steady.events_sql(connection), steady.files, run_ids)
+        except duckdb.Error as error:
+            raise StoreError(
+                f"cannot read {results}: {error}\n`taskbound verify` names what is damaged."
+            ) from None
+        _add_materials(connection, steady.materials())
+        _lock(connection, steady.files)
+        yield Session(connection, chosen)
+
+
+@contextmanager
+def _connect() -> Iterator[DuckDBPyConnection]:
+    with (
+        TemporaryDirectory(prefix="taskbound-") as spill,
+        duckdb.connect(config={**_SETTINGS, "temp_directory": spill}) as connection,
+    ):
+        connection.execute("SET enable_progress_bar = false")
+        yield connection
+
+
+def _add_events(
+    connection: DuckDBPyConnection, select: str, files: Sequence[Path], run_ids: Collection[str] | None
+) -> None:
+    if run_ids is None:
+        copy = (
+            len(files) > _FEW_FILES
+            and sum(file.stat().st_size for file in files) < len(files) * _SMALL_FILE_BYTES
+        )
+    else:
+        copy = len(run_ids) <= _FEW_RUNS
+        wanted = msgspec.json.encode(list(run_ids)).decode()
+        connection.execute("CREATE SCHEMA chosen")
+        connection.execute(
+            """CREATE TABLE chosen.runs AS SELECT unnest(from_json(?, '["VARCHAR"]')) AS id""", [wanted]
+        )
+        select = f"SELECT * FROM ({select}) WHERE run_id IN (SELECT id FROM chosen.runs)"
+    connection.execute(f"CREATE {'TABLE' if copy else 'VIEW'} events AS {select}")
+
+
+def _add_materials(connection: DuckDBPyConnection, materials: Iterable[Material]) -> None:
+    by_hash = {material.hash: material for material in materials}
+    files = [
+        (key, file.path, file.content, file.content_json) for key in by_hash for file in by_hash[key].files
+    ]
+    connection.execute(
+        "CREATE TABLE material_files AS SELECT f[1] AS hash, f[2] AS path, f[3] AS content, f[4] AS content_json "
+        """FROM (SELECT unnest(from_json(?, '[["VARCHAR"]]')) AS f)""",
+        [msgspec.json.encode(files).decode()],
+    )
+
+
+def _lock(connection: DuckDBPyConnection, files: Sequence[Path]) -> None:
+    paths = ", ".join("'" + str(file).replace("'", "''") + "'" for file in files)
+    connection.execute(
+        f"SET allowed_paths = [{paths}]; SET allowed_configs = ['disabled_optimizers']; "
+        "SET enable_external_access = false; SET lock_configuration = true"
+    )

@@ -1,0 +1,101 @@
+"""`taskbound sql`."""
+
+import io
+import sqlite3
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from taskbound.cli import options
+from taskbound.cli.terminal import note, say, say_table, table_lines
+from taskbound_store.errors import InputError
+
+if TYPE_CHECKING:
+    from taskbound.results import Results
+
+
+def sql(
+    query: Annotated[str | None, Argument(help="One SELECT. Without it, a prompt opens.")] = None,
+    results: options.Results = options.RESULTS,
+    oracle: options.Oracle = "v2",
+    format: Annotated[
+        Literal["table", "csv", "json", "parquet"] | None,
+        Option(help="[default: by the suffix of --out, else table]"),
+    ] = None,
+    out: Annotated[Path | None, Option(help="Write to this file.")] = None,
+) -> None:
+    """Ask the traces a question in DuckDB's SQL. It cannot change the store.
+
+    \b
+    taskbound sql "SHOW TABLES"
+    taskbound sql "SELECT cell, avg(compliant::INT) FROM outcomes WHERE analysed GROUP BY cell"
+    taskbound sql "FROM tool_calls" --out calls.parquet
+    """
+    import taskbound
+
+    suffix = out.suffix.lower().removeprefix(".") if out else ""
+    chosen = format or (suffix if suffix in ("csv", "json", "parquet") else "table")
+    if chosen == "parquet" and out is None:
+        raise InputError("Parquet is not text; name a file with --out")
+    if query is None and out is not None:
+        raise InputError("--out saves the result of one query; give that query")
+    stored = taskbound.open(results, oracle)
+    if query is not None:
+        _answer(stored, query, chosen, out)
+    elif sys.stdin.isatty():
+        _prompt(stored, chosen)
+    else:
+        for statement in _statements(sys.stdin.read().removeprefix("\ufeff")) or [""]:
+            _answer(stored, statement, chosen, None)
+
+
+def _answer(stored: "Results", query: str, format: str, out: Path | None) -> None:
+    from taskbound.outputs import write_text
+    from taskbound.tables import table
+
+    with stored.session() as session, table(session, query) as result:
+        if out and format == "table":
+            write_text(out, "".join(f"{line}\n" for line in table_lines(result.header, result.rows())))
+        elif out:
+            result.save(out, format)
+        elif format == "table":
+            say_table(result.header, result.rows())
+        elif format == "csv" and sys.stdout.isatty():
+            result.write(text := io.StringIO(), format)
+            say(text.getvalue().removesuffix("\n"))
+        else:
+            result.write(sys.stdout, format)
+    if out:
+        note(f"wrote {out}")
+
+
+def _prompt(stored: "Results", format: str) -> None:
+    with suppress(ImportError):
+        import readline  # noqa: F401  # gives input() editing and history
+    note("End a query with ; and leave with Ctrl-D. SHOW TABLES; lists the views.")
+    text = ""
+    while True:
+        try:
+            text += input("...> " if text.strip() else "sql> ") + "\n"
+            if text.strip(" ;\n").lower() in ("exit", "quit", ".exit", ".quit"):
+                return
+            if sqlite3.complete_statement(text):
+                typed, text = text, ""
+                for statement in _statements(typed):
+                    _answer(stored, statement, format, None)
+        except InputError as error:
+            note(f"error: {error}")
+        except KeyboardInterrupt:
+            text = ""
+            note("")
+        except EOFError:
+            return
+
+
+def _statements(text: str) -> list[str]:
+    from taskbound_store.oracles.statements import split
+
+    return [one for one in split(text) if one.strip().lower() not in ("exit", "quit", ".exit", ".quit")]
