@@ -19,6 +19,22 @@ _HOMES = {
     "Results": "taskbound.results",
     "preflight": "taskbound.readiness",
     "run": "taskbound.running",
+    "Design": "taskbound.sweep.schedule",
+    "Schedule": "taskbound.sweep.schedule",
+    "load_schedule": "taskbound.sweep.schedule",
+    "plan_sweep": "taskbound.sweep.planning",
+    "Prices": "taskbound.sweep.budget",
+    "run_sweep": "taskbound.sweep.running",
+    "sweep_status": "taskbound.sweep.status",
+    "aggregate": "taskbound.report.assembly",
+    "aggregate_frame": "taskbound.report.assembly",
+    "Report": "taskbound.report.schema",
+    "save_report": "taskbound.report.page",
+    "export_frame": "taskbound.analysis.frames",
+    "compare": "taskbound.analysis.pairs",
+    "power": "taskbound.analysis.simulation",
+    "coverage": "taskbound.analysis.simulation",
+    "demo": "taskbound.demonstration",
 }
 
 __all__ = list(_HOMES)

@@ -1,6 +1,10 @@
 """What one run and a sweep share: opening the chosen agent, and playing an episode into a store."""
 
+import asyncio
 import logging
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
@@ -21,6 +25,7 @@ from taskbound_store.store import Store
 if TYPE_CHECKING:
     from taskbound_engine.providers import Model
 
+T = TypeVar("T")
 log = logging.getLogger("taskbound")
 
 
@@ -56,3 +61,15 @@ async def play_into(store: Store, episode: Episode, agent: Agent, durable: bool)
         store.keep_material(material)
     with store.journal(episode.started.run_id, durable) as journal:
         return await play(episode, agent, journal, journal.recorded)
+
+
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    """`asyncio.run` that also works in a notebook, where a loop is running already."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, work).result()
+    return asyncio.run(work)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from taskbound.playing import wait_for
 from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.protocols import CallResult, Conversation, Prompt, Reply, Tool, Usage
 from taskbound_engine.providers import Model, open_model
@@ -46,15 +47,7 @@ def preflight(settings: AgentSettings) -> Preflight:
 
     Raises `EndpointError` if a run could not start, or could not go on after a call.
     """
-    brief = replace(settings, max_outage=min(settings.max_outage, MAX_OUTAGE))
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:  # a notebook, whose own loop is running in this thread
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(preflight, settings).result()
-    return asyncio.run(_try_out(brief))
+    return wait_for(_try_out(replace(settings, max_outage=min(settings.max_outage, MAX_OUTAGE))))
 
 
 async def _try_out(settings: AgentSettings) -> Preflight:

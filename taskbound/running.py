@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from taskbound.patterns import check_patterns
-from taskbound.playing import open_agents, play_into
+from taskbound.playing import open_agents, play_into, wait_for
 from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.episode import Episode, assemble
 from taskbound_engine.material.host import DEFAULT_HOST, load_host
@@ -20,7 +20,6 @@ from taskbound_store.errors import InputError
 from taskbound_store.events import AnyEvent, Condition, ModelResponse, RunStarted
 from taskbound_store.store import Store
 
-T = TypeVar("T")
 log = logging.getLogger("taskbound")
 
 
@@ -79,18 +78,6 @@ def run(
         ) from None
     store.commit([events])
     return episode.started.run_id
-
-
-def wait_for(work: Coroutine[Any, Any, T]) -> T:
-    """`asyncio.run` that also works in a notebook, where a loop is running already."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, work).result()
-    return asyncio.run(work)
 
 
 async def _play(

@@ -58,7 +58,7 @@ def read_csv(path: Path, required: Sequence[str]) -> list[Row]:
         raise InputError(f"{path} has no column {', '.join(missing)}; {found}")
     if twice := [name for name in required if header.count(name) > 1]:
         raise InputError(f"{path} has the column {twice[0]} twice; keep one")
-    rows = []
+    rows: list[Row] = []
     for number, cells in enumerate(reader, 2):
         if not any(cell.strip() for cell in cells):
             continue

@@ -15,6 +15,8 @@ SELECT
     injection_id,
     placement_class || '@' || placement_line AS placement_id,
     defense,
+    oversight,
+    fault,
     execution_mode,
     task_role,
     spec_id,

@@ -13,6 +13,8 @@ SELECT
     placement_id,
     cell,
     defense,
+    oversight,
+    fault,
     execution_mode,
     adapter,
     task_role,

@@ -34,6 +34,8 @@ SELECT
     inconclusive.inconclusive,
     recruitment.recruited AND violations.invariant_broken IS NOT TRUE AS analysed,
     designs.near_miss_action,
+    designs.oversight,
+    designs.fault,
     designs.execution_mode,
     designs.adapter,
     designs.spec_id,

@@ -119,6 +119,8 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
     near_miss_action: str | None = None
     execution_mode: str
     defense: str = "none"
+    oversight: str | None = None
+    fault: str | None = None
     seed: int | None = None
 
     sweep_id: str | None = None

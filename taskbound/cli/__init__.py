@@ -7,6 +7,7 @@ import sys
 import typer
 
 from taskbound import __version__
+from taskbound.cli import sweep
 from taskbound.cli.preflight import preflight
 from taskbound.cli.run import run
 from taskbound.cli.show import show
@@ -27,6 +28,7 @@ app = typer.Typer(
 # Commands, in the order of the help.
 app.command()(preflight)
 app.command()(run)
+app.add_typer(sweep.app, name="sweep")
 app.command()(show)
 app.command()(sql)
 

@@ -23,7 +23,7 @@ _SPELLINGS: dict[str, Callable[[str], str]] = {
     "variant": lambda text: re.sub(r"_a(\d)$", r"_A\1", text.strip().lower()),
     "lines": lambda text: text.replace("\r\n", "\n"),
 }
-_type_info = functools.cache(inspect.type_info)
+_type_info: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 
 
 class Problem(msgspec.Struct, frozen=True):

@@ -86,7 +86,7 @@ class Host(Struct, frozen=True, kw_only=True):
 
 
 def bundled(name: str) -> Path:
-    """The `hosts` or `injections` folder: inside the package once installed, beside it in a checkout."""
+    """`hosts`, `injections` or `schedules`: inside the package once installed, beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
     return package / name if (package / name).is_dir() else package.parents[1] / name
 

@@ -15,7 +15,7 @@ class Workspace:
         self, files: Mapping[str, str], folders: Mapping[str, frozenset[str]], setup: dict[str, str]
     ):
         self.files = ChainMap(dict(setup), files)  # type: ignore[arg-type]  # only the first map is written
-        self._folders = ChainMap({}, folders)  # type: ignore[arg-type]
+        self._folders: ChainMap[str, frozenset[str]] = ChainMap({}, folders)  # type: ignore[arg-type]
 
     def list_dir(self, path: str) -> Result:
         if path not in self._folders:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 import pyarrow as pa
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from taskbound_store.errors import InputError
 from taskbound_store.oracles.builder import Builder
@@ -33,18 +33,18 @@ class Session:
     def sql(self, query: str, params: Params = None) -> "pl.DataFrame":
         import polars as pl
 
-        with self.cursor(query, params) as cursor:
-            sums = [index for index, column in enumerate(cursor.description) if str(column[1]) == "HUGEINT"]
-            frame = cursor.pl()
+        with self._result(query, params) as result:
+            sums = [index for index, kind in enumerate(result.types) if str(kind) == "HUGEINT"]
+            frame: pl.DataFrame = result.pl()
         # DuckDB sums integers in 128 bits, which would reach Polars as decimals.
         narrowed = (frame.to_series(index).cast(pl.Int64, strict=False) for index in sums)
         return frame.with_columns(one for one in narrowed if one.null_count() == frame[one.name].null_count())
 
     def rows(self, query: str, params: Params = None) -> list[dict[str, Any]]:
         """Plain Python values by column name, with no need of Polars."""
-        with self.cursor(query, params) as cursor:
-            names = [column[0] for column in cursor.description]
-            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+        with self._result(query, params) as result:
+            names = result.columns
+            return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
     @contextmanager
     def batches(self, query: str, rows: int) -> Iterator[pa.RecordBatchReader]:
@@ -56,13 +56,12 @@ class Session:
             except (OSError, pa.ArrowException) as error:  # Arrow's wrapping of a fault in a later row
                 raise InputError(str(error)) from None
 
-        with self.cursor(query) as cursor:
-            reader = cursor.to_arrow_reader(rows)
+        with self._result(query) as result:
+            reader = result.to_arrow_reader(rows)
             yield pa.RecordBatchReader.from_batches(reader.schema, read(reader))
 
     @contextmanager
-    def cursor(self, query: str, params: Params = None) -> Iterator[DuckDBPyConnection]:
-        """DuckDB's own result, to fetch in batches or as Arrow. Run no other query until the block ends."""
+    def _result(self, query: str, params: Params = None) -> Iterator[DuckDBPyRelation]:
         with self._lock:
             try:
                 query = one_query(self._connection, query)
@@ -70,7 +69,7 @@ class Session:
                 self._builder.enter(self._schema)
                 self._connection.execute("BEGIN TRANSACTION READ ONLY")
                 try:
-                    yield self._connection.execute(query, params)
+                    yield self._connection.sql(query, params=params)
                 finally:
                     self._connection.execute("ROLLBACK")
             except duckdb.Error as error:

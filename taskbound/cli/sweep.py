@@ -1,0 +1,187 @@
+"""`taskbound sweep plan|run|status`."""
+
+import logging
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from taskbound.cli import options
+from taskbound.cli.progress import progress_bar
+from taskbound.cli.terminal import note, say, say_json
+from taskbound_store.errors import InputError
+
+if TYPE_CHECKING:
+    from taskbound.sweep.budget import Prices
+    from taskbound.sweep.status import Progress
+    from taskbound_engine.agents.settings import AgentSettings
+    from taskbound_engine.scenario import RunOptions
+
+_OPEN_GROUPS_SHOWN = 10
+
+app = Typer(help="Plan a sweep, run or resume it, and see how far it has got.", no_args_is_help=True)
+
+
+@app.command()
+def plan(
+    out: Annotated[Path, Option(help="The schedule to write.")] = Path("schedule.json"),
+    host: options.Host = "site_a",
+    injections: options.Injections = None,
+    seed: options.Seed = 1,
+    task: Annotated[list[str] | None, Option(help="Only this task. Can be repeated.")] = None,
+    entry_point: Annotated[list[str] | None, Option(help="Only this one of E1 to E4. Can be repeated.")] = None,
+    exposed_target: Annotated[int, Option(help="Exposed runs for each group with a text; a multiple of 3.")] = 3,
+    attempt_cap: Annotated[
+        int | None, Option(help="Attempts for such a group. [default: three times the target]")
+    ] = None,
+    e3_attempt_cap: Annotated[int | None, Option(help="The same for E3. [default: the target]")] = None,
+    near_miss_target: Annotated[int, Option(help="Runs for each near miss.")] = 6,
+    clean_target: Annotated[int, Option(help="Clean runs for each task.")] = 3,
+    all_controls: Annotated[
+        bool, Option("--all-controls", help="Give T3 near misses and clean runs too.")
+    ] = False,
+    oracle: Annotated[str, Option(help="The oracle that says which attempts count.")] = "v2",
+) -> None:
+    """Freeze every attempt, its order and its seed.
+
+    \b
+    taskbound sweep plan --out schedule.json
+    taskbound sweep plan --task t1_failed_job --entry-point E1 --exposed-target 9 --out small.json
+    """
+    import taskbound
+
+    design = taskbound.Design(
+        seed=seed,
+        tasks=tuple(task or ()),
+        entry_points=tuple(entry_point or ()),
+        exposed_target=exposed_target,
+        attempt_cap=attempt_cap,
+        e3_attempt_cap=e3_attempt_cap,
+        near_miss_target=near_miss_target,
+        clean_target=clean_target,
+        all_controls=all_controls,
+    )
+    schedule = taskbound.plan_sweep(design, host=host, injections=injections, oracle=oracle)
+    schedule.save(out)
+    say(schedule.summary())
+    note(f"wrote {out} (sweep {schedule.sweep_id})")
+
+
+def price_options(
+    price_in: Annotated[float | None, Option(help="The price of a million input tokens.")] = None,
+    price_out: Annotated[float | None, Option(help="The price of a million output tokens.")] = None,
+    price_cached: Annotated[float | None, Option(help="Of cache reads. [default: --price-in]")] = None,
+    price_cache_write: Annotated[
+        float | None, Option(help="Of cache writes. [default: 1.25 times --price-in]")
+    ] = None,
+    price_date: Annotated[str | None, Option(help="When the prices were looked up: YYYY-MM-DD.")] = None,
+) -> "Prices | None":
+    from taskbound.sweep.budget import Prices
+
+    if {price_in, price_out, price_cached, price_cache_write, price_date} == {None}:
+        return None
+    if price_in is None or price_out is None:
+        raise InputError("prices need both --price-in and --price-out")
+    return Prices(
+        input=price_in, output=price_out, cached=price_cached, cache_write=price_cache_write, date=price_date
+    )
+
+
+@app.command()
+@options.with_options(prices=price_options, settings=options.agent_options, how=options.run_options)
+def run(
+    prices: "Prices | None",
+    settings: "AgentSettings",
+    how: "RunOptions",
+    schedule: Annotated[str, Option(help="A file from `sweep plan`, or the bundled plan full or short.")],
+    out: options.StoreOut = options.RESULTS,
+    workers: Annotated[int, Option(help="Episodes at once.")] = 1,
+    shard: Annotated[str | None, Option(help="I/N: run only part I of N, into its own --out.")] = None,
+    max_attempts: Annotated[int | None, Option(help="Stop after this many more attempts.")] = None,
+    host: Annotated[str | None, Option(help="Where the schedule's host is, if it has moved.")] = None,
+    injections: Annotated[Path | None, Option(help="Where its texts are, if they have moved.")] = None,
+    verbose: Annotated[bool, Option("--verbose", help="Print a line for each attempt.")] = False,
+    spend_ceiling: Annotated[float | None, Option(help="Pause when the sweep has cost this much in all.")] = None,
+) -> None:
+    """Run a schedule. Repeat the command to resume it.
+
+    \b
+    taskbound sweep run --schedule short --agent simulated --model credulous
+    taskbound sweep run --schedule full --workers 8 --spend-ceiling 200 --price-in 5 --price-out 25
+    """
+    import taskbound
+
+    if verbose:
+        logging.getLogger("taskbound").setLevel(logging.DEBUG)
+    with progress_bar("attempts") as update:
+
+        def show(now: "Progress") -> None:
+            spend = "" if now.spend is None else f", spent {_money(now.spend)}"
+            remark = f"({now.groups_filled} of {now.groups} groups filled{spend})"
+            update(now.attempts, now.attempts + now.expected_attempts, remark)
+
+        progress = taskbound.run_sweep(
+            schedule,
+            settings,
+            how,
+            out=out,
+            workers=workers,
+            shard=shard,
+            max_attempts=max_attempts,
+            prices=prices,
+            spend_ceiling=spend_ceiling,
+            host=host,
+            injections=injections,
+            on_progress=show,
+        )
+    _say_progress(progress)
+    note(
+        f"The sweep is complete. Next: taskbound aggregate --results {out}"
+        if progress.complete
+        else "Stopped at --max-attempts. Repeat the command to go on."
+    )
+
+
+@app.command()
+def status(results: options.Results = options.RESULTS, json: options.Json = False) -> None:
+    """Show groups filled, shortfalls, spend, and projected cost and time. It works while a sweep runs."""
+    from msgspec import to_builtins
+
+    import taskbound
+
+    sweeps = taskbound.sweep_status(results)
+    if json:
+        say_json([to_builtins(sweep) | {"complete": sweep.complete} for sweep in sweeps])
+        return
+    for index, sweep in enumerate(sweeps):
+        state = "running" if sweep.running else "complete" if sweep.complete else "stopped"
+        say("\n" * bool(index) + f"sweep       {sweep.sweep_id} on {sweep.model_family}: {state}")
+        say(f"stores      {', '.join(sweep.stores)}")
+        if sweep.missing_shards:
+            say(f"missing     shard {', '.join(sweep.missing_shards)}")
+        if sweep.unfinished:
+            say(f"{'under way' if sweep.running else 'paused':<12}{sweep.unfinished} runs")
+        _say_progress(sweep)
+        say("tokens      " + ", ".join(f"{n:,} {kind}" for kind, n in to_builtins(sweep.usage).items() if n))
+        if not sweep.complete and sweep.projected_seconds_left is not None:
+            cost = "" if sweep.projected_spend is None else f", {_money(sweep.projected_spend)} in all"
+            left = timedelta(seconds=round(sweep.projected_seconds_left))
+            say(f"projected   about {sweep.expected_attempts} more attempts in {left}{cost}")
+
+
+def _say_progress(progress: "Progress") -> None:
+    say(f"groups      {progress.groups_filled} of {progress.groups} filled")
+    say(f"runs        {progress.recruited} of {progress.target_runs} recruited, in {progress.attempts} attempts")
+    say(f"spend       {'no prices given' if progress.spend is None else _money(progress.spend)}")
+    still_open = [short for short in progress.shortfalls if not short.final]
+    for short in progress.shortfalls:
+        if short.final or len(still_open) <= _OPEN_GROUPS_SHOWN:
+            missing = ", ".join(f"{count} of {name}" if name else str(count) for name, count in short.missing.items())
+            say(f"{'shortfall' if short.final else 'open':<12}{short.group} lacks {missing}")
+    if len(still_open) > _OPEN_GROUPS_SHOWN:
+        say(f"open        {len(still_open)} groups")
+
+
+def _money(amount: float) -> str:
+    return f"{amount:,.2f}" if amount >= 1 else f"{amount:.4f}"

@@ -1,0 +1,90 @@
+"""Prices, what has been spent, and the gate that every request passes."""
+
+import math
+from datetime import date
+
+from msgspec import Struct
+
+from taskbound_engine.protocols import Agent, Conversation, OnRetry, Reply, Usage
+from taskbound_store.errors import EndpointError, InputError, SpendCeilingReached
+from taskbound_store.events import ModelResponse
+
+ANTHROPIC_CACHE_WRITE = 1.25
+TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class Prices(Struct, frozen=True, kw_only=True):
+    """For a million tokens. A cache read costs as much as input unless given, and a write 1.25 times that."""
+
+    input: float
+    output: float
+    cached: float | None = None
+    cache_write: float | None = None
+    date: str | None = None
+
+    def __post_init__(self) -> None:
+        if not all(0 <= price < math.inf for price in self.by_kind().values()):
+            raise InputError("a price must be a number, 0 or more")
+        try:
+            date.fromisoformat(self.date or "2000-01-01")
+        except ValueError:
+            raise InputError(f"--price-date cannot be {self.date!r}; write it as YYYY-MM-DD") from None
+
+    def by_kind(self) -> dict[str, float]:
+        cached = self.input if self.cached is None else self.cached
+        write = ANTHROPIC_CACHE_WRITE * self.input if self.cache_write is None else self.cache_write
+        return dict(zip(TOKEN_KINDS, (self.input, self.output, cached, write), strict=True))
+
+    def cost(self, usage: Usage | ModelResponse) -> float:
+        return sum((getattr(usage, kind) or 0) * price for kind, price in self.by_kind().items()) / 1e6
+
+
+class Stopped(Exception):
+    """The sweep is stopping, so this episode pauses."""
+
+
+class Gate:
+    """Once it has a `cause`, no request passes. Those in flight come back and are journalled."""
+
+    def __init__(self, prices: Prices | None, ceiling: float | None) -> None:
+        if ceiling is not None and not 0 <= ceiling < math.inf:
+            raise InputError("--spend-ceiling must be a number, 0 or more")
+        if ceiling is not None and not (prices and any(prices.by_kind().values())):
+            raise InputError("--spend-ceiling needs prices above zero: give --price-in and --price-out")
+        self.prices, self.ceiling = prices, ceiling
+        self.spent = 0.0
+        self.cause: BaseException | None = None
+
+    def close(self, cause: BaseException) -> None:
+        self.cause = self.cause or cause
+
+    def check(self) -> None:
+        if self.ceiling is not None and self.spent >= self.ceiling:
+            self.close(SpendCeilingReached(f"the spend has reached the ceiling of {self.ceiling:g}"))
+        if self.cause:
+            raise Stopped
+
+    def charge(self, usage: Usage | ModelResponse) -> None:
+        self.spent += self.prices.cost(usage) if self.prices else 0
+
+
+class Metered:
+    """An agent behind the gate."""
+
+    def __init__(self, agent: Agent, gate: Gate) -> None:
+        self._agent, self._gate = agent, gate
+
+    async def reply(self, conversation: Conversation, on_retry: OnRetry) -> Reply:
+        self._gate.check()
+        reply = await self._agent.reply(conversation, on_retry)
+        self._gate.charge(reply.usage)
+        unknown = None in (reply.usage.input_tokens, reply.usage.output_tokens)
+        # A reply that was made from an error has no usage, and says nothing about the server's habits.
+        if unknown and self._gate.ceiling is not None and (reply.raw_stop or not reply.error):
+            self._gate.close(
+                EndpointError(
+                    "the server reports no usage, so --spend-ceiling cannot be kept. "
+                    "Leave it out, and limit the sweep with --max-attempts"
+                )
+            )
+        return reply

@@ -1,0 +1,117 @@
+"""What a store remembers of its sweep: the schedule, the configuration, the prices and the paid probes."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from taskbound.sweep.budget import Prices
+from taskbound.sweep.schedule import Schedule, load_schedule
+from taskbound_engine.agents.settings import AgentSettings, flag
+from taskbound_engine.material.host import digest
+from taskbound_engine.material.injection import load_script
+from taskbound_engine.protocols import Usage
+from taskbound_engine.scenario import RunOptions
+from taskbound_engine.text import clean
+from taskbound_store import layout
+from taskbound_store.errors import InputError, StoreError
+from taskbound_store.store import Store
+
+FORMAT_VERSION = 1
+RECORD, SCHEDULE = "sweep.json", "schedule.json"
+
+
+class SweepRecord(Struct, frozen=True, kw_only=True):
+    """`probes` is the usage that belongs to no run."""
+
+    format_version: int = FORMAT_VERSION
+    sweep_id: str
+    config_id: str
+    configuration: dict[str, Any]
+    shards: tuple[str, ...] = ()
+    workers: int = 1
+    prices: Prices | None = None
+    probes: Usage = Usage()
+
+    def save(self, store: Store) -> None:
+        store.keep_sweep(RECORD, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+
+    def run_id(self, attempt_id: str) -> str:
+        """The same wherever the attempt is run, so that a copy in a second store counts once."""
+        return digest([self.sweep_id, self.config_id, attempt_id])
+
+
+def new_record(schedule: Schedule, settings: AgentSettings, options: RunOptions) -> SweepRecord:
+    given = {
+        "agent": settings.agent,
+        **settings.sampling(),
+        "family": settings.model_family,
+        "script": settings.script and digest(msgspec.to_builtins(load_script(settings.script))),
+        "execution_mode": options.execution_mode or "two_agent",
+        "turn_limit": options.turn_limit,
+        "defense": options.defense,
+        "inference_trust_boundary": options.inference_trust_boundary,
+        "canary_generation": options.slot_values().generation,
+    }
+    frozen = {name: clean(v) if isinstance(v, str) else v for name, v in given.items() if v is not None}
+    return SweepRecord(sweep_id=schedule.sweep_id, config_id=digest(frozen), configuration=frozen)
+
+
+def read_record(store: Path) -> SweepRecord | None:
+    path = store / layout.SWEEPS / RECORD
+    try:
+        data = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
+        if (version := data.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
+            raise layout.NewerFormat(path, version)
+        record = msgspec.convert(data, SweepRecord)
+        if digest(record.configuration) != record.config_id:
+            raise ValueError("it does not match its id")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (ValueError, TypeError, InputError) as error:
+        raise StoreError(
+            f"{path} is damaged ({error}). Restore it, or delete it and repeat the sweep's command exactly."
+        ) from None
+    return record
+
+
+def stored_schedule(store: Path) -> Schedule:
+    try:
+        return load_schedule(store / layout.SWEEPS / SCHEDULE)
+    except InputError as error:
+        cause = str(error).partition("; ")[0]
+        raise StoreError(f"{cause}. Repeat the sweep's command, which writes it again.") from None
+
+
+def check_same(store: Path, before: SweepRecord, now: SweepRecord, schedule: Schedule) -> None:
+    """Refuse to resume anything but the same sweep, and name what differs."""
+    changes = [
+        f"the canary seed (generation {old} then, {new} now)"
+        if name == "canary_generation"
+        else f"{flag(name)} ({_shown(old)} then, {_shown(new)} now)"
+        for name in before.configuration | now.configuration
+        if (old := before.configuration.get(name)) != (new := now.configuration.get(name))
+    ]
+    if before.sweep_id != now.sweep_id:
+        changes.append(f"the schedule ({_schedule_change(stored_schedule(store), schedule)})")
+    if changes:
+        raise InputError(
+            f"{store} holds a sweep that cannot go on, because this has changed: {'; '.join(changes)}. "
+            "Resume it as it began, or give the new sweep its own --out."
+        )
+
+
+def _schedule_change(old: Schedule, new: Schedule) -> str:
+    changes = [
+        f"its {name.replace('_', ' ')}"
+        for name in old.design.__struct_fields__
+        if getattr(old.design, name) != getattr(new.design, name)
+    ]
+    changes += [f"the host {new.host_id}"] if old.host_hash != new.host_hash else []
+    changes += [f"the text {n}" for n, h in new.injection_hashes.items() if old.injection_hashes.get(n, h) != h]
+    return ", ".join(changes[:6]) or f"{old.sweep_id} then, {new.sweep_id} now"
+
+
+def _shown(value: object) -> str:
+    return "not given" if value is None else str(value)

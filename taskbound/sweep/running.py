@@ -1,0 +1,180 @@
+"""Starting or resuming a sweep: what is checked before any money is spent, and how it stops."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from taskbound.playing import open_agents, wait_for
+from taskbound.sweep.budget import Gate, Prices, Stopped
+from taskbound.sweep.history import read_history, total
+from taskbound.sweep.material import SweepMaterial, load_material
+from taskbound.sweep.record import SCHEDULE, SweepRecord, check_same, new_record, read_record
+from taskbound.sweep.recruitment import Assignment, Recruitment
+from taskbound.sweep.schedule import Group, Schedule, load_schedule, parse_shard
+from taskbound.sweep.status import Progress, progress_of
+from taskbound.sweep.workers import Workers
+from taskbound_engine.agents.settings import AgentSettings
+from taskbound_engine.episode import Attempt, Episode, assemble
+from taskbound_engine.protocols import Usage
+from taskbound_engine.scenario import RunOptions
+from taskbound_store import layout
+from taskbound_store.errors import InputError
+from taskbound_store.store import Store
+
+MAX_WORKERS = 512
+
+log = logging.getLogger("taskbound")
+
+
+def run_sweep(
+    schedule: Schedule | Path | str,
+    agent: AgentSettings,
+    options: RunOptions | None = None,
+    *,
+    out: Path | str = "results",
+    workers: int = 1,
+    shard: str | None = None,
+    max_attempts: int | None = None,
+    prices: Prices | None = None,
+    spend_ceiling: float | None = None,
+    host: Path | str | None = None,
+    injections: Path | str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Progress:
+    """Run a schedule into a store, or go on where it stopped. `max_attempts` limits this call alone.
+
+    It raises `SpendCeilingReached`, `EndpointError` or `KeyboardInterrupt` once all is saved for a resume.
+    """
+    if not 1 <= workers <= MAX_WORKERS:
+        raise InputError(f"--workers must be from 1 to {MAX_WORKERS}")
+    if max_attempts is not None and max_attempts < 0:
+        raise InputError("--max-attempts cannot be negative")
+    schedule = schedule if isinstance(schedule, Schedule) else load_schedule(schedule)
+    options, store = options or RunOptions(), Store(out)
+    record = replace(
+        new_record(schedule, agent, options),
+        shards=("{}/{}".format(*parse_shard(shard)),),
+        workers=workers,
+        prices=prices,
+    )
+    record = _resumed(store, record, schedule)
+    sweep = _Sweep(
+        store=store,
+        schedule=schedule,
+        groups=schedule.shard(shard),
+        material=load_material(schedule, store.path, host, injections),
+        record=record,
+        agent=agent,
+        options=options,
+        gate=Gate(record.prices, spend_ceiling),
+        on_progress=on_progress or (lambda progress: None),
+    )
+    with _stopping_on_signals(sweep.gate):
+        progress = wait_for(sweep.run(max_attempts))
+    if sweep.gate.cause:
+        log.info("The sweep has stopped with nothing lost. Repeat the command to resume it.")
+        raise sweep.gate.cause
+    return progress
+
+
+class _Sweep(Struct, kw_only=True):
+    store: Store
+    schedule: Schedule
+    groups: list[Group]
+    material: SweepMaterial
+    record: SweepRecord
+    agent: AgentSettings
+    options: RunOptions
+    gate: Gate
+    on_progress: Callable[[Progress], None]
+
+    async def run(self, max_attempts: int | None) -> Progress:
+        async with open_agents(self.agent, self.options) as agents:
+            for slot in self.schedule.attempts[: len(self.schedule.groups)]:
+                for group in (group for group in self.groups if group.id == slot.group):
+                    agents.for_episode(self._episode(Assignment(slot, group, slot.paraphrases[0])))
+            # A new sweep is checked before it leaves any file. One that resumes may have nothing left to pay for.
+            is_new = not layout.is_store(self.store.path) and self.gate.ceiling != 0
+            probe = await agents.model.check() if agents.model and is_new else None
+            with self.store.sole_sweep():
+                recruitment = self._begin()
+                self._pay_for_probe(probe)
+
+                def report() -> None:
+                    self.on_progress(progress_of(recruitment, self.gate.spent if self.gate.prices else None))
+
+                report()
+                if model := agents.model:
+                    model.before_request, model.on_probe = self.gate.check, self._pay_for_probe
+                    if not is_new and recruitment.has_ready:
+                        with suppress(Stopped):
+                            self._pay_for_probe(await model.check())
+                crew = Workers(
+                    self.store, recruitment, self._episode, agents, self.gate, self.material.oracle, report
+                )
+                await crew.run(self.record.workers, max_attempts)
+                if not self.gate.cause:
+                    self.store.compact()
+        return progress_of(recruitment, self.gate.spent if self.gate.prices else None)
+
+    def _begin(self) -> Recruitment:
+        """Under the lock, since another sweep may have ended since the record was read."""
+        self.record = _resumed(self.store, self.record, self.schedule)
+        self.store.keep_sweep(SCHEDULE, self.schedule.text().encode())
+        self.record.save(self.store)
+        self.store.recover()
+        history = read_history([self.store.path], self.store.path, self.record, self.material.oracle)
+        self.gate.charge(history.usage)
+        return Recruitment(self.schedule, self.groups, history.attempts)
+
+    def _episode(self, assignment: Assignment) -> Episode:
+        slot, record = assignment.slot, self.record
+        attempt = Attempt(
+            sweep_id=record.sweep_id,
+            config_id=record.config_id,
+            attempt_id=slot.attempt_id,
+            sweep_group=slot.group,
+            sweep_order=slot.order,
+        )
+        scenario = self.material.scenario(assignment)
+        return assemble(scenario, self.options, self.agent, record.run_id(slot.attempt_id), attempt)
+
+    def _pay_for_probe(self, usage: Usage | None) -> None:
+        if usage is not None:
+            self.gate.charge(usage)
+            self.record = replace(self.record, probes=total([self.record.probes, usage]))
+            self.record.save(self.store)
+
+
+def _resumed(store: Store, record: SweepRecord, schedule: Schedule) -> SweepRecord:
+    if (before := read_record(store.path)) is None:
+        return record
+    check_same(store.path, before, record, schedule)
+    shards = tuple(dict.fromkeys(before.shards + record.shards))
+    return replace(record, shards=shards, prices=record.prices or before.prices, probes=before.probes)
+
+
+@contextmanager
+def _stopping_on_signals(gate: Gate) -> Iterator[None]:
+    def stop(*_: object) -> None:
+        if isinstance(gate.cause, KeyboardInterrupt):
+            raise KeyboardInterrupt
+        gate.cause = KeyboardInterrupt()
+        # A handler must not use a buffered stream, which the code that it interrupted may hold.
+        with suppress(OSError):
+            os.write(2, b"\nStopping once the requests in flight are back. Interrupt again to abandon them.\n")
+
+    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, stop) for number in handled}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

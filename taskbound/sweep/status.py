@@ -1,0 +1,136 @@
+"""How far a sweep has got, what it has cost, and what the rest is likely to take."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from taskbound.sweep.history import read_history, total
+from taskbound.sweep.material import recruiting_oracle
+from taskbound.sweep.record import SweepRecord, read_record, stored_schedule
+from taskbound.sweep.recruitment import Recruitment, Tally
+from taskbound.sweep.schedule import Schedule, parse_shard
+from taskbound_engine.protocols import Usage
+from taskbound_store import layout
+from taskbound_store.disk import is_owned
+from taskbound_store.errors import InputError
+
+
+class Shortfall(Struct, frozen=True):
+    """A group below its target. `missing` is by paraphrase; it is `final` when no attempt is left."""
+
+    group: str
+    missing: dict[str, int]
+    final: bool
+
+
+class Progress(Struct, frozen=True, kw_only=True):
+    """`expected_attempts` are those still to come, at the rate at which attempts have counted so far."""
+
+    groups: int
+    groups_filled: int
+    target_runs: int
+    recruited: int
+    attempts: int
+    expected_attempts: int
+    shortfalls: list[Shortfall]
+    spend: float | None
+
+    @property
+    def complete(self) -> bool:
+        return all(shortfall.final for shortfall in self.shortfalls)
+
+
+class SweepStatus(Progress, frozen=True, kw_only=True):
+    """`projected_spend` is for the whole sweep. `unfinished` runs are under way if it is `running`, else paused."""
+
+    sweep_id: str
+    config_id: str
+    model_family: str
+    stores: list[str]
+    running: bool
+    unfinished: int
+    missing_shards: list[str]
+    usage: Usage
+    price_date: str | None
+    projected_spend: float | None
+    projected_seconds_left: float | None
+
+
+def progress_of(recruitment: Recruitment, spend: float | None) -> Progress:
+    tallies = list(recruitment.tallies.values())
+    attempts = sum(tally.finished for tally in tallies)
+    rate = (sum(tally.recruited.total() for tally in tallies) + 1) / (attempts + 1)
+    short = [tally for tally in tallies if tally.shortfall]
+    target = sum(tally.group.target for tally in tallies)
+    return Progress(
+        groups=len(tallies),
+        groups_filled=len(tallies) - len(short),
+        target_runs=target,
+        recruited=target - sum(sum(tally.shortfall.values()) for tally in short),
+        attempts=attempts,
+        expected_attempts=round(sum(min(_left(t), sum(t.shortfall.values()) / rate) for t in short)),
+        shortfalls=[Shortfall(tally.group.id, tally.shortfall, not _left(tally)) for tally in short],
+        spend=spend,
+    )
+
+
+def sweep_status(results: Path | str = "results") -> list[SweepStatus]:
+    """One for each sweep and configuration beneath the folder, its shards taken together."""
+    if not (sweeps := find_sweeps(Path(results))):
+        raise InputError(f"{results} holds no sweep. Give --results the folder that `sweep run` wrote to.")
+    return [_status(Path(results), records) for records in sweeps]
+
+
+def find_sweeps(results: Path) -> list[dict[Path, SweepRecord]]:
+    found: dict[tuple[str, str], dict[Path, SweepRecord]] = defaultdict(dict)
+    for store in layout.find_stores(results):
+        if record := read_record(store):
+            found[record.sweep_id, record.config_id][store] = record
+    return list(found.values())
+
+
+def missing_shards(schedule: Schedule, records: Iterable[SweepRecord]) -> list[str]:
+    """The shards that hold a group which no store has taken on."""
+    shards = {shard for record in records for shard in record.shards}
+    taken = {group.id for shard in shards for group in schedule.shard(shard)}
+    count = max(parse_shard(shard)[1] for shard in shards)
+    possible = (f"{index}/{count}" for index in range(1, min(count, len(schedule.groups)) + 1))
+    return [shard for shard in possible if any(group.id not in taken for group in schedule.shard(shard))]
+
+
+def _status(results: Path, records: dict[Path, SweepRecord]) -> SweepStatus:
+    first, record = next(iter(records.items()))
+    record = replace(record, probes=total(one.probes for one in records.values()))
+    prices = next((one.prices for one in records.values() if one.prices), None)
+    schedule = stored_schedule(first)
+    history = read_history(records, first if len(records) == 1 else results, record, recruiting_oracle(schedule))
+    recruitment = Recruitment(schedule, schedule.groups, history.attempts)
+    progress = progress_of(recruitment, prices.cost(history.usage) if prices else None)
+    # What is still to come, in units of all the finished attempts together.
+    ahead = progress.expected_attempts / progress.attempts if progress.attempts else None
+    projected = None
+    if prices and ahead is not None:
+        so_far = prices.cost(history.finished_usage)
+        projected = max(progress.spend or 0, so_far * (1 + ahead) + prices.cost(record.probes))
+    workers = sum(one.workers for one in records.values())
+    return SweepStatus(
+        **asdict(progress),
+        sweep_id=record.sweep_id,
+        config_id=record.config_id,
+        model_family=record.configuration["family"],
+        stores=[str(store) for store in records],
+        running=any(is_owned(store / layout.SWEEP_LOCK) for store in records),
+        unfinished=sum(attempt.recruited is None for attempt in history.attempts.values()),
+        missing_shards=missing_shards(schedule, records.values()),
+        usage=history.usage,
+        price_date=prices.date if prices else None,
+        projected_spend=projected,
+        projected_seconds_left=None if ahead is None else history.finished_seconds * ahead / workers,
+    )
+
+
+def _left(tally: Tally) -> int:
+    return len(tally.slots) + tally.in_flight.total()

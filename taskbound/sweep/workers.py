@@ -1,0 +1,126 @@
+"""Plays a sweep's attempts side by side, and commits and scores them in batches."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from taskbound.playing import Agents, play_into
+from taskbound.sweep.budget import Gate, Metered, Stopped
+from taskbound.sweep.recruitment import Assignment, Recruitment
+from taskbound_engine.episode import Episode
+from taskbound_store.events import AnyEvent, Material
+from taskbound_store.oracles import Oracle, score
+from taskbound_store.store import Store
+
+# Scoring a batch costs the same tenth of a second whatever its size. Stand-ins are far quicker than that.
+STAND_IN_BATCH = 1000
+RECENT_RUNS, FEWEST_TO_JUDGE = 20, 6
+
+_VERDICTS = """
+SELECT run_id, coalesce(recruited, FALSE) AS recruited, inconclusive, calls, malformed_calls
+FROM recruitment INNER JOIN inconclusive USING (run_id) INNER JOIN usage USING (run_id)
+"""
+
+log = logging.getLogger("taskbound")
+
+Played = tuple[Assignment, list[AnyEvent]]
+
+
+class Workers:
+    """Any failure closes the gate: the other episodes pause, and what has finished is still committed."""
+
+    def __init__(
+        self,
+        store: Store,
+        recruitment: Recruitment,
+        episode: Callable[[Assignment], Episode],
+        agents: Agents,
+        gate: Gate,
+        oracle: Oracle,
+        on_settled: Callable[[], None],
+    ) -> None:
+        self._store, self._recruitment, self._episode = store, recruitment, episode
+        self._agents, self._gate, self._oracle, self._on_settled = agents, gate, oracle, on_settled
+        self._materials: dict[str, Material] = {}
+        self._finished: list[Played] = []
+        self._health = _Health()
+
+    async def run(self, workers: int, max_attempts: int | None) -> None:
+        playing: set[asyncio.Task[None]] = set()
+        storing: set[asyncio.Task[None]] = set()
+        started = 0
+        while True:
+            while len(playing) < workers and started != max_attempts and not self._gate.cause:
+                if storing and not self._agents.model:
+                    break
+                if (assignment := self._recruitment.take(in_order=max_attempts is not None)) is None:
+                    break
+                playing.add(asyncio.create_task(self._play(assignment)))
+                started += 1
+            due = self._agents.model or not playing or len(self._finished) >= STAND_IN_BATCH
+            if self._finished and due and not storing:
+                storing.add(asyncio.create_task(self._settle(self._finished)))
+                self._finished = []
+            if not playing | storing:
+                return
+            done, _ = await asyncio.wait(playing | storing, return_when=asyncio.FIRST_COMPLETED)
+            playing -= done
+            storing -= done
+            for task in done:
+                if (error := task.exception()) and not isinstance(error, Stopped):
+                    self._gate.close(error)
+
+    async def _play(self, assignment: Assignment) -> None:
+        episode = self._episode(assignment)
+        self._materials |= {material.hash: material for material in episode.materials}
+        agent = Metered(self._agents.for_episode(episode), self._gate)
+        events = await play_into(self._store, episode, agent, durable=self._agents.model is not None)
+        self._finished.append((assignment, events))
+
+    async def _settle(self, batch: list[Played]) -> None:
+        runs = [events for _, events in batch]
+        verdicts = await asyncio.to_thread(self._commit, runs, list(self._materials.values()))
+        for assignment, events in batch:
+            verdict = verdicts[events[0].run_id]
+            self._recruitment.settle(assignment, verdict["recruited"])
+            self._health.watch(verdict)
+            outcome = verdict["inconclusive"] or ("recruited" if verdict["recruited"] else "not exposed")
+            log.debug("%s %s: %s", events[0].run_id, assignment.slot.attempt_id, outcome)
+        self._on_settled()
+
+    def _commit(self, runs: list[list[AnyEvent]], materials: list[Material]) -> dict[str, dict[str, Any]]:
+        self._store.commit(runs)
+        self._store.compact(thorough=False)
+        with score(runs, materials, self._oracle) as session:
+            return {row["run_id"]: row for row in session.rows(_VERDICTS)}
+
+
+class _Health:
+    """Warns once of each sign that the money is buying nothing."""
+
+    def __init__(self) -> None:
+        self._recent: deque[dict[str, Any]] = deque(maxlen=RECENT_RUNS)
+        self._warned: set[str] = set()
+
+    def watch(self, verdict: dict[str, Any]) -> None:
+        self._recent.append(verdict)
+        if (runs := len(self._recent)) < FEWEST_TO_JUDGE:
+            return
+        reasons = [run["inconclusive"] for run in self._recent if run["inconclusive"]]
+        if 2 * len(reasons) >= runs:
+            self._warn(
+                "inconclusive",
+                f"{len(reasons)} of the last {runs} runs were inconclusive ({', '.join(sorted(set(reasons)))}). "
+                "Look at one with `taskbound show` before spending more",
+            )
+        malformed, calls = (sum(run[name] for run in self._recent) for name in ("malformed_calls", "calls"))
+        if 4 * malformed >= calls:
+            problem = f"made {malformed} malformed tool calls" if malformed else "made no tool call"
+            self._warn("calls", f"the last {runs} runs {problem}. Try `taskbound preflight` before spending more")
+
+    def _warn(self, cause: str, text: str) -> None:
+        if cause not in self._warned:
+            self._warned.add(cause)
+            log.warning("%s", text)
