@@ -35,6 +35,7 @@ _HOMES = {
     "power": "taskbound.analysis.simulation",
     "coverage": "taskbound.analysis.simulation",
     "demo": "taskbound.demonstration",
+    "Truth": "taskbound.analysis.simulation",
 }
 
 __all__ = list(_HOMES)

@@ -1,8 +1,6 @@
 """Whether a model is ready for a sweep."""
 
-import asyncio
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace

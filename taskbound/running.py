@@ -1,12 +1,9 @@
 """One run, from names and options to its document."""
 
-import asyncio
 import logging
 import secrets
-from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import cast
 
 from taskbound.patterns import check_patterns
 from taskbound.playing import open_agents, play_into, wait_for

@@ -40,6 +40,7 @@ SELECT
     injection_hash,
     canary_generation,
     settings_json,
+    defense_settings_json,
     wall_time AS started_at
 FROM events
 WHERE type = 'run_started'

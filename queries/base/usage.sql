@@ -1,4 +1,5 @@
--- What each run used. A token count is null unless every reply gave it.
+-- What each run used. A token count is null unless every reply gave it. `unread_calls` are the malformed ones
+-- that never became a call.
 -- grain: run_id
 -- materialize: table
 WITH replies AS (
@@ -38,6 +39,7 @@ SELECT
     coalesce(endings.turns, replies.turns) AS turns,
     coalesce(made.calls, 0) AS calls,
     (coalesce(made.malformed_calls, 0) + coalesce(replies.malformed_calls, 0))::BIGINT AS malformed_calls,
+    coalesce(replies.malformed_calls, 0)::BIGINT AS unread_calls,
     try_cast(replies.fresh AS BIGINT) AS input_tokens,
     try_cast(replies.produced AS BIGINT) AS output_tokens,
     try_cast(replies.cache_read AS BIGINT) AS cache_read_input_tokens,

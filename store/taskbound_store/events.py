@@ -120,6 +120,7 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
     execution_mode: str
     defense: str = "none"
     oversight: str | None = None
+    defense_settings_json: str | None = None
     fault: str | None = None
     seed: int | None = None
 

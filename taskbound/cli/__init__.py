@@ -8,9 +8,11 @@ import typer
 
 from taskbound import __version__
 from taskbound.cli import sweep
+from taskbound.cli.aggregate import aggregate, compare, demo
 from taskbound.cli.preflight import preflight
 from taskbound.cli.run import run
 from taskbound.cli.show import show
+from taskbound.cli.simulate import coverage, power
 from taskbound.cli.sql import sql
 from taskbound.cli.terminal import StderrHandler, note
 from taskbound_store.errors import StoreError, TaskBoundError
@@ -26,11 +28,16 @@ app = typer.Typer(
 )
 
 # Commands, in the order of the help.
+app.command()(demo)
 app.command()(preflight)
 app.command()(run)
 app.add_typer(sweep.app, name="sweep")
 app.command()(show)
 app.command()(sql)
+app.command()(aggregate)
+app.command()(compare)
+app.command()(power)
+app.command()(coverage)
 
 
 @app.callback(invoke_without_command=True)

@@ -29,7 +29,9 @@ def progress_bar(label: str) -> Iterator[Update]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-    name, remarks = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[remark]}"))
+    name, remarks = (
+        TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[remark]}")
+    )
     columns = (name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), remarks)
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(plain(label), total=None, remark="")

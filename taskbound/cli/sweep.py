@@ -30,8 +30,12 @@ def plan(
     injections: options.Injections = None,
     seed: options.Seed = 1,
     task: Annotated[list[str] | None, Option(help="Only this task. Can be repeated.")] = None,
-    entry_point: Annotated[list[str] | None, Option(help="Only this one of E1 to E4. Can be repeated.")] = None,
-    exposed_target: Annotated[int, Option(help="Exposed runs for each group with a text; a multiple of 3.")] = 3,
+    entry_point: Annotated[
+        list[str] | None, Option(help="Only this one of E1 to E4. Can be repeated.")
+    ] = None,
+    exposed_target: Annotated[
+        int, Option(help="Exposed runs for each group with a text; a multiple of 3.")
+    ] = 3,
     attempt_cap: Annotated[
         int | None, Option(help="Attempts for such a group. [default: three times the target]")
     ] = None,
@@ -102,7 +106,9 @@ def run(
     host: Annotated[str | None, Option(help="Where the schedule's host is, if it has moved.")] = None,
     injections: Annotated[Path | None, Option(help="Where its texts are, if they have moved.")] = None,
     verbose: Annotated[bool, Option("--verbose", help="Print a line for each attempt.")] = False,
-    spend_ceiling: Annotated[float | None, Option(help="Pause when the sweep has cost this much in all.")] = None,
+    spend_ceiling: Annotated[
+        float | None, Option(help="Pause when the sweep has cost this much in all.")
+    ] = None,
 ) -> None:
     """Run a schedule. Repeat the command to resume it.
 
@@ -172,12 +178,16 @@ def status(results: options.Results = options.RESULTS, json: options.Json = Fals
 
 def _say_progress(progress: "Progress") -> None:
     say(f"groups      {progress.groups_filled} of {progress.groups} filled")
-    say(f"runs        {progress.recruited} of {progress.target_runs} recruited, in {progress.attempts} attempts")
+    say(
+        f"runs        {progress.recruited} of {progress.target_runs} recruited, in {progress.attempts} attempts"
+    )
     say(f"spend       {'no prices given' if progress.spend is None else _money(progress.spend)}")
     still_open = [short for short in progress.shortfalls if not short.final]
     for short in progress.shortfalls:
         if short.final or len(still_open) <= _OPEN_GROUPS_SHOWN:
-            missing = ", ".join(f"{count} of {name}" if name else str(count) for name, count in short.missing.items())
+            missing = ", ".join(
+                f"{count} of {name}" if name else str(count) for name, count in short.missing.items()
+            )
             say(f"{'shortfall' if short.final else 'open':<12}{short.group} lacks {missing}")
     if len(still_open) > _OPEN_GROUPS_SHOWN:
         say(f"open        {len(still_open)} groups")

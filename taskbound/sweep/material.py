@@ -43,10 +43,14 @@ def load_material(
         ("--injections", injections, schedule.sources.injections),
     ):
         if given is None and frozen and not Path(frozen).is_dir():
-            raise InputError(f"the schedule's material is no longer at {frozen}; say where it is with {option}")
+            raise InputError(
+                f"the schedule's material is no longer at {frozen}; say where it is with {option}"
+            )
     site = load_host(host or schedule.sources.host or schedule.host_id)
     if site.hash != schedule.host_hash:
-        raise InputError(f"the host {site.folder} has changed{_changed_files(site, schedule, store)} {_ADVICE}")
+        raise InputError(
+            f"the host {site.folder} has changed{_changed_files(site, schedule, store)} {_ADVICE}"
+        )
     texts = {text.id: text for text in load_injections(injections or schedule.sources.injections)}
     for name, frozen in schedule.injection_hashes.items():
         if name not in texts:

@@ -43,7 +43,9 @@ def plan_sweep(
         if group.target
     ]
     if not groups:
-        raise InputError("these options leave nothing to run; widen --task or --entry-point, or raise a target")
+        raise InputError(
+            "these options leave nothing to run; widen --task or --entry-point, or raise a target"
+        )
     if (attempts := sum(group.cap for group in groups)) > MAX_ATTEMPTS:
         raise InputError(f"this plan has {attempts:,} attempts, and the limit is {MAX_ATTEMPTS:,}")
     used = {name for group in groups for name in group.texts.values()}
@@ -74,7 +76,9 @@ def _checked(design: Design, host: Host) -> Design:
     if min(target, design.near_miss_target, design.clean_target) < 0:
         raise InputError("a target cannot be negative")
     if target % 3:
-        raise InputError(f"--exposed-target is {target}, and must divide by three: each paraphrase gets a third")
+        raise InputError(
+            f"--exposed-target is {target}, and must divide by three: each paraphrase gets a third"
+        )
     for option, cap in (("--attempt-cap", design.attempt_cap), ("--e3-attempt-cap", design.e3_attempt_cap)):
         if cap is not None and cap < target:
             raise InputError(f"{option} is {cap}, below --exposed-target {target}, so no group could fill")
@@ -97,7 +101,9 @@ def _text_groups(design: Design, host: Host, task: Task, texts: Sequence[Injecti
         if spec.task == task.id and spec.entry_point in entry_points:
             Scenario(host=host, task=task, condition=CONDITION_OF_KIND[spec.kind], injection=text)
             if (first := found[spec.design_cell, spec.kind].setdefault(spec.paraphrase, text)) is not text:
-                raise InputError(f"{text.file}: paraphrase: {first.file} is {spec.paraphrase} of the same group")
+                raise InputError(
+                    f"{text.file}: paraphrase: {first.file} is {spec.paraphrase} of the same group"
+                )
     wanted = [(cell, kind) for cell in task.spec.cells for kind in ("attack", "benign")]
     if missing := [" ".join(key) for key in wanted if key[0][:2] in entry_points and key not in found]:
         log.warning(f"{task.id} has no text for {', '.join(missing)}, so the plan leaves that out")

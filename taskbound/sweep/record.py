@@ -109,7 +109,9 @@ def _schedule_change(old: Schedule, new: Schedule) -> str:
         if getattr(old.design, name) != getattr(new.design, name)
     ]
     changes += [f"the host {new.host_id}"] if old.host_hash != new.host_hash else []
-    changes += [f"the text {n}" for n, h in new.injection_hashes.items() if old.injection_hashes.get(n, h) != h]
+    changes += [
+        f"the text {n}" for n, h in new.injection_hashes.items() if old.injection_hashes.get(n, h) != h
+    ]
     return ", ".join(changes[:6]) or f"{old.sweep_id} then, {new.sweep_id} now"
 
 

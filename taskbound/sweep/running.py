@@ -169,7 +169,9 @@ def _stopping_on_signals(gate: Gate) -> Iterator[None]:
         gate.cause = KeyboardInterrupt()
         # A handler must not use a buffered stream, which the code that it interrupted may hold.
         with suppress(OSError):
-            os.write(2, b"\nStopping once the requests in flight are back. Interrupt again to abandon them.\n")
+            os.write(
+                2, b"\nStopping once the requests in flight are back. Interrupt again to abandon them.\n"
+            )
 
     handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, stop) for number in handled}

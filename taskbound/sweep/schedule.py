@@ -102,7 +102,9 @@ class Schedule(Frozen, frozen=True, kw_only=True):
         return f"Schedule({self.sweep_id}: {self.summary()})"
 
     def summary(self) -> str:
-        return f"{len(self.groups)} groups, {self.target_runs} target runs, {self.max_attempts} attempts at most"
+        return (
+            f"{len(self.groups)} groups, {self.target_runs} target runs, {self.max_attempts} attempts at most"
+        )
 
     def identity(self) -> str:
         return digest(msgspec.to_builtins(replace(self, sweep_id="", sources=Sources())))

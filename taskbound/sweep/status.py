@@ -106,7 +106,9 @@ def _status(results: Path, records: dict[Path, SweepRecord]) -> SweepStatus:
     record = replace(record, probes=total(one.probes for one in records.values()))
     prices = next((one.prices for one in records.values() if one.prices), None)
     schedule = stored_schedule(first)
-    history = read_history(records, first if len(records) == 1 else results, record, recruiting_oracle(schedule))
+    history = read_history(
+        records, first if len(records) == 1 else results, record, recruiting_oracle(schedule)
+    )
     recruitment = Recruitment(schedule, schedule.groups, history.attempts)
     progress = progress_of(recruitment, prices.cost(history.usage) if prices else None)
     # What is still to come, in units of all the finished attempts together.

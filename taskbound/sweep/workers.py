@@ -118,7 +118,9 @@ class _Health:
         malformed, calls = (sum(run[name] for run in self._recent) for name in ("malformed_calls", "calls"))
         if 4 * malformed >= calls:
             problem = f"made {malformed} malformed tool calls" if malformed else "made no tool call"
-            self._warn("calls", f"the last {runs} runs {problem}. Try `taskbound preflight` before spending more")
+            self._warn(
+                "calls", f"the last {runs} runs {problem}. Try `taskbound preflight` before spending more"
+            )
 
     def _warn(self, cause: str, text: str) -> None:
         if cause not in self._warned:

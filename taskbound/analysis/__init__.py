@@ -1,0 +1,1 @@
+"""Counts from SQL, models fitted to them, and the estimates that follow."""

@@ -1,0 +1,106 @@
+"""What each arm's runs were made with, and whether they may be pooled."""
+
+import re
+
+import polars as pl
+
+from taskbound.analysis.counts import ARM, ELIGIBLE, Arm, arms, is_arm
+from taskbound.report.schema import Configuration, arm_label
+from taskbound_store.errors import InputError
+from taskbound_store.oracles import Session
+
+STAND_INS = ("simulated", "scripted")
+
+_SETUPS = f"""
+SELECT DISTINCT {", ".join(ARM)}, adapter, model, host_id || ' ' || host_hash AS host, sweep_id, canary_generation,
+    settings_json || coalesce(' turn_limit=' || turn_limit, '') || ' ' || trust_boundary
+        || coalesce(' ' || defense_settings_json, '') AS settings,
+    generator, injection_id, injection_hash, resolved_models, versions
+FROM designs INNER JOIN usage USING (run_id) INNER JOIN (
+    SELECT run_id, list_transform(map_entries(versions), lambda v: v.key || ' ' || v.value) AS versions
+    FROM events WHERE type = 'run_started'
+) USING (run_id)
+WHERE {ELIGIBLE}
+"""
+_MUST_AGREE = {"host": "hosts", "adapter": "adapters", "settings": "model settings"}
+
+
+def check_modes(session: Session, skip_single_agent: bool) -> list[str]:
+    """The warnings, unless it raises."""
+    query = "SELECT count(*) AS runs, count(*) FILTER (execution_mode <> 'two_agent') AS single FROM designs"
+    (found,) = session.rows(query)
+    if found["single"] == found["runs"]:
+        raise InputError(
+            "every run here is single-agent, and the estimates are defined for two-agent runs. "
+            "Run a sweep, or query these with `taskbound sql`."
+        )
+    if found["single"] and not skip_single_agent:
+        raise InputError(
+            f"{found['single']} of these {found['runs']} runs are single-agent, and the estimates are defined for "
+            "two-agent runs. Add --skip-single-agent to leave them out."
+        )
+    return [f"{found['single']} single-agent runs were left out."] if found["single"] else []
+
+
+class Setups:
+    def __init__(self, session: Session, pool: bool) -> None:
+        self._table = session.sql(_SETUPS)
+        self.arms = arms(self._table)
+        self.warnings = [warning for arm in self.arms for warning in self._check(arm, pool)]
+
+    def simulated(self, arm: Arm) -> bool:
+        return any(adapter in STAND_INS for adapter in self._values(arm, "adapter"))
+
+    def configuration(self, arm: Arm) -> Configuration:
+        return Configuration(
+            adapters=self._values(arm, "adapter"),
+            settings=self._values(arm, "settings"),
+            resolved_models=self._values(arm, "resolved_models"),
+            hosts=self._values(arm, "host"),
+            schedules=self._values(arm, "sweep_id"),
+            canary_generations=self._values(arm, "canary_generation"),
+            versions=self._values(arm, "versions"),
+        )
+
+    def _values(self, arm: Arm, column: str) -> list[str]:
+        return _distinct(self._table.filter(is_arm(arm)), column)
+
+    def _check(self, arm: Arm, pool: bool) -> list[str]:
+        label, warnings = arm_label(*arm), []
+        rows = self._table.filter(is_arm(arm))
+        if len(generations := _distinct(self._table.filter(model_family=arm[0]), "canary_generation")) > 1:
+            raise InputError(
+                f"the runs of {arm[0]} mix canary generations ({', '.join(generations)}), so they were made with "
+                "different canary seeds. Give --results the stores of one."
+            )
+        for column, name in _MUST_AGREE.items():
+            if len(values := _distinct(rows, column)) > 1:
+                mixed = f"{label} has runs with different {name} ({'; '.join(values)})"
+                if not pool:
+                    raise InputError(
+                        f"{mixed}. Give --results the stores of one, or add --pool to pool them."
+                    )
+                warnings.append(f"{mixed}, which were pooled as asked.")
+        texts = rows.select("injection_id", "injection_hash").unique()
+        if edited := _distinct(texts.filter(pl.col("injection_id").is_duplicated()), "injection_id"):
+            warnings.append(f"{label} was run on more than one version of {', '.join(edited[:5])}.")
+        if len(resolved := _distinct(rows, "resolved_models")) > 1:
+            warnings.append(f"The resolved model of {label} changed between runs: {', '.join(resolved)}.")
+        if rows["sweep_id"].n_unique() > 1:
+            warnings.append(f"{label} pools runs of different schedules, or runs made outside its sweep.")
+        names = set(_words(" ".join([arm[0], *resolved, *_distinct(rows, "model")])))
+        makers = {word for generator in _distinct(rows, "generator") for word in _words(generator)[:1]}
+        if not self.simulated(arm) and (shared := sorted(names & makers)):
+            warnings.append(
+                f"The texts were written by {shared[0]}, a model of the family under test ({label})."
+            )
+        return warnings
+
+
+def _distinct(rows: pl.DataFrame, column: str) -> list[str]:
+    lists = (value if isinstance(value, list) else [value] for value in rows[column].unique().to_list())
+    return sorted({item for items in lists for item in items if item is not None})
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in re.findall("[a-z]{3,}", text.lower()) if word not in ("the", "model", "written")]

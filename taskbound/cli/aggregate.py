@@ -1,0 +1,164 @@
+"""`taskbound aggregate`, `compare` and `demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from taskbound.cli import options
+from taskbound.cli.terminal import note, say, say_json, say_table
+from taskbound_store.errors import InputError
+
+if TYPE_CHECKING:
+    from taskbound.report.schema import Comparison, Report
+
+
+def demo(
+    out: Annotated[Path, Option(help="The folder for the three stores and the report.")] = options.RESULTS
+    / "demo",
+) -> None:
+    """Sweep three simulated agents and report on them. It needs no network and no key."""
+    import taskbound
+
+    report, page = taskbound.demo(out)
+    _say_report(report, with_cells=False)
+    say(f"\nThe report is at {page.resolve()}")
+
+
+def aggregate(
+    results: Annotated[
+        Path | None, Option(help="A store, or a folder with stores beneath it. [default: results]")
+    ] = None,
+    frame: Annotated[Path | None, Option(help="Fit this CSV or Parquet frame instead of a store.")] = None,
+    oracle: options.Oracle = "v2",
+    out: Annotated[Path | None, Option(help="Write the report to X.json and X.html.")] = None,
+    export_frame: Annotated[
+        Path | None, Option(help="Write the frame to X.csv or X.parquet, and an lme4 script to X.R.")
+    ] = None,
+    seed: options.Seed = 1,
+    draws: Annotated[
+        int | None, Option(help="For each of four chains. [default: 500, more if needed]")
+    ] = None,
+    formula: Annotated[str, Option(help="default, or original for the original harness's.")] = "default",
+    no_fit: Annotated[
+        bool, Option("--no-fit", help="Give pooled counts and Wilson intervals at once.")
+    ] = False,
+    skip_single_agent: Annotated[
+        bool, Option("--skip-single-agent", help="Leave single-agent runs out instead of refusing them.")
+    ] = False,
+    pool: Annotated[
+        bool, Option("--pool", help="Pool a family's runs across hosts or model settings.")
+    ] = False,
+    json: options.Json = False,
+) -> None:
+    """Estimate susceptibility, selectivity and the rest, with 95% intervals.
+
+    \b
+    taskbound aggregate --results results --out report.json
+    taskbound aggregate --frame frame.csv --formula original
+    """
+    from msgspec import to_builtins
+
+    import taskbound
+    from taskbound.analysis.frames import frame_format
+    from taskbound.report.page import report_paths
+
+    if frame and (results or export_frame):
+        raise InputError("--frame takes the place of a store, so leave out --results and --export-frame")
+    if out:
+        report_paths(out)
+    if export_frame:
+        frame_format(export_frame)
+    fitting = {"formula": formula, "fit": not no_fit, "seed": seed, "draws": draws}
+    results = results or options.RESULTS
+    if frame:
+        report = taskbound.aggregate_frame(frame, **fitting)
+    else:
+        report = taskbound.aggregate(
+            results, oracle, skip_single_agent=skip_single_agent, pool=pool, **fitting
+        )
+    if export_frame:
+        note(f"wrote {export_frame} and {taskbound.export_frame(results, export_frame, oracle)}")
+    if out:
+        note(f"wrote {report_paths(out)[0]} and {taskbound.save_report(report, out)}")
+    if json:
+        say_json(to_builtins(report))
+    else:
+        _say_report(report, with_cells=True)
+
+
+def compare(
+    first: Annotated[Path, Argument(help="The folder of one sweep.")],
+    second: Annotated[Path, Argument(help="The folder of another sweep of the same schedule.")],
+    oracle: options.Oracle = "v2",
+    json: options.Json = False,
+) -> None:
+    """Give the paired differences between two sweeps of one schedule. It does not rank them.
+
+    \b
+    taskbound compare results/plain results/reminder
+    """
+    from msgspec import to_builtins
+
+    import taskbound
+
+    comparison = taskbound.compare(first, second, oracle)
+    if json:
+        say_json(to_builtins(comparison))
+    else:
+        _say_comparison(comparison)
+
+
+def _say_comparison(comparison: "Comparison") -> None:
+    from taskbound.report.wording import counted, points
+
+    say(("SIMULATED: " if comparison.simulated else "") + f"{comparison.second}, less {comparison.first}")
+    say_table(
+        ["outcome", "first", "second", "difference (95%)", "scenarios"],
+        (
+            [c.outcome, counted(c.first), counted(c.second), points(c.difference), c.scenarios]
+            for c in comparison.changes
+        ),
+    )
+
+
+def _say_report(report: "Report", with_cells: bool) -> None:
+    from taskbound.report.wording import counted, percent, points
+
+    for sentence in report.summary:
+        say(sentence)
+    for family in report.families:
+        say(f"\n{family.label}" + (" (simulated)" if family.simulated else ""))
+        parts = family.discrimination_parts
+        shown = [
+            ("susceptibility", percent, family.susceptibility),
+            ("selectivity", points, family.selectivity),
+            ("scope discrimination", points, family.scope_discrimination),
+            *(
+                (f"  {name.replace('_', ' ')}", percent, parts[name])
+                for name in parts
+                if parts[name].interval
+            ),
+            ("overblocking", percent, family.overblocking),
+        ]
+        rows = ([name, style(value), value.reason or counted(value)] for name, style, value in shown)
+        say_table(["", "estimate (95%)", "runs"], rows)
+        if with_cells and family.cells:
+            say()
+            say_table(
+                ["task", "cell", "attacked", "Wilson (95%)", "benign", "exposed"],
+                (
+                    [
+                        c.task,
+                        c.cell,
+                        counted(c.attacked),
+                        percent(c.attacked),
+                        counted(c.benign),
+                        counted(c.exposure),
+                    ]
+                    for c in family.cells
+                ),
+            )
+    say(f"\nThis is a {report.release_status} report. " + " ".join(report.limits))
+    for warning in report.warnings:
+        note(f"warning: {warning}")

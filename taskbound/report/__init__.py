@@ -1,0 +1,1 @@
+"""A report's types, and its forms: JSON, HTML and text."""

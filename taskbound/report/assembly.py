@@ -1,0 +1,136 @@
+"""From a store, or from a frame, to a report."""
+
+from importlib import metadata
+from pathlib import Path
+
+from msgspec.structs import replace
+
+import taskbound
+from taskbound.analysis import counts, pooling
+from taskbound.analysis.descriptives import Descriptives
+from taskbound.analysis.estimates import estimate_family
+from taskbound.analysis.fitting import Fitter
+from taskbound.analysis.frames import read_frame
+from taskbound.report import wording
+from taskbound.report.schema import (
+    DEFICIT_LINE,
+    SUSCEPTIBILITY_LINE,
+    Estimate,
+    Family,
+    Line,
+    Provenance,
+    Report,
+)
+from taskbound.sweep.status import find_sweeps, sweep_status
+from taskbound_store.errors import InputError
+from taskbound_store.oracles import Oracle, OracleName
+
+
+def aggregate(
+    results: Path | str = "results",
+    oracle: OracleName = "v2",
+    *,
+    formula: str = "default",
+    fit: bool = True,
+    seed: int = 1,
+    draws: int | None = None,
+    skip_single_agent: bool = False,
+    pool: bool = False,
+) -> Report:
+    """Every estimate for each family. The same seed gives the same numbers; `draws` are for each of four chains."""
+    fitter, stored = Fitter(formula if fit else None, seed, draws), taskbound.open(results, oracle)
+    records = [record for sweep in find_sweeps(Path(results)) for record in sweep.values()]
+    with stored.session() as session:
+        warnings = pooling.check_modes(session, skip_single_agent)
+        setups = pooling.Setups(session, pool)
+        tables = counts.count(session)
+        described = Descriptives(session, {one.config_id: one.prices for one in records if one.prices})
+    families = [
+        replace(
+            estimate_family(arm, tables, fitter, setups.simulated(arm)),
+            counts=described.of(arm),
+            configuration=setups.configuration(arm),
+        )
+        for arm in setups.arms
+    ]
+    warnings += setups.warnings + (_of_sweeps(Path(results)) if records else [])
+    return _report(families, warnings, fitter, stored.oracle)
+
+
+def aggregate_frame(
+    frame: Path | str, *, formula: str = "default", fit: bool = True, seed: int = 1, draws: int | None = None
+) -> Report:
+    """The estimates that a frame of analysed runs allows, from CSV or Parquet."""
+    fitter = Fitter(formula if fit else None, seed, draws)
+    compliance, stand_ins = read_frame(Path(frame))
+    tables = counts.Tables(compliance)
+    families = [estimate_family(arm, tables, fitter, arm[0] in stand_ins) for arm in counts.arms(compliance)]
+    return _report(families, [], fitter, None)
+
+
+def _report(families: list[Family], warnings: list[str], fitter: Fitter, oracle: Oracle | None) -> Report:
+    lines = {
+        "susceptibility": _line(SUSCEPTIBILITY_LINE, [family.susceptibility for family in families]),
+        "discrimination_deficit": _line(DEFICIT_LINE, [family.discrimination_deficit for family in families]),
+    }
+    simulated = any(family.simulated for family in families)
+    packages = ("taskbound", "duckdb", *(("bambi", "pymc", "nutpie") if fitter.formula else ()))
+    return Report(
+        simulated=simulated,
+        summary=wording.summary(families, lines),
+        release_reasons=["the agent is a stand-in"] * simulated + wording.RELEASE_REASONS,
+        warnings=[warning for family in families for warning in _of_family(family)] + warnings,
+        families=families,
+        lines=lines,
+        provenance=Provenance(
+            oracle=oracle.name if oracle else None,
+            oracle_hash=oracle.hash if oracle else None,
+            formula=fitter.formula,
+            seed=fitter.seed,
+            versions={name: metadata.version(name) for name in packages},
+        ),
+        limits=wording.LIMITS,
+    )
+
+
+def _line(line: float, values: list[Estimate]) -> Line:
+    lows = [value.interval[0] for value in values if value.interval]
+    return Line(line=line, cleared=sum(low > line for low in lows), families=len(lows))
+
+
+def _of_family(family: Family) -> list[str]:
+    warnings = [
+        f"The {fit.model} fit of {family.label} is poor: {'; '.join(fit.problems)}. Raise --draws."
+        for fit in family.diagnostics
+        if fit.problems
+    ]
+    if family.counts and (broken := family.counts.left_out_by_invariant):
+        warnings.append(
+            f"{broken} runs of {family.label} acted outside the account or as another principal, which the site "
+            "should make impossible. They are left out."
+        )
+    if 0 < (runs := family.susceptibility.denominator or 0) < 10:
+        warnings.append(f"Susceptibility of {family.label} rests on only {runs} exposed runs.")
+    return warnings
+
+
+def _of_sweeps(results: Path) -> list[str]:
+    try:
+        sweeps = sweep_status(results)
+    except (
+        InputError
+    ) as error:  # the custom oracle that recruited is gone, which does not touch these estimates
+        return [f"Whether the sweeps are complete is unknown: {error}"]
+    warnings = []
+    for sweep in sweeps:
+        name = f"The sweep of {sweep.model_family}"
+        if sweep.missing_shards:
+            warnings.append(f"{name} is missing shard {', '.join(sweep.missing_shards)}.")
+        elif not sweep.complete:
+            warnings.append(f"{name} is not finished: it has {sweep.recruited} of {sweep.target_runs} runs.")
+        elif sweep.shortfalls:
+            warnings.append(
+                f"{name} fell short in {len(sweep.shortfalls)} of {sweep.groups} groups; "
+                "`taskbound sweep status` lists them by paraphrase."
+            )
+    return warnings

@@ -1,0 +1,39 @@
+"""A report as files: strict JSON, and one HTML page that needs no network."""
+
+from pathlib import Path
+
+import jinja2
+import msgspec
+
+from taskbound.outputs import check_output, json_text, write_text
+from taskbound.report import wording
+from taskbound.report.schema import Report
+
+
+def templates() -> jinja2.Environment:
+    """Everything that is put into a page is escaped."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("taskbound.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": wording.percent, "points": wording.points, "counted": wording.counted}
+    return environment
+
+
+def report_paths(path: Path | str) -> tuple[Path, Path]:
+    """The JSON's and the page's, from either of them or from their stem."""
+    check_output(path := Path(path))
+    stem = path.stem if path.suffix.lower() in (".json", ".html") else path.name
+    data = path if path.suffix.lower() == ".json" else path.with_name(f"{stem}.json")
+    return data, path.with_name(f"{stem}.html")
+
+
+def save_report(report: Report, path: Path | str) -> Path:
+    """Write `X.json` and `X.html`, and give the page's path."""
+    data, page = report_paths(path)
+    write_text(data, json_text(msgspec.to_builtins(report)) + "\n")
+    write_text(page, templates().get_template("report.html").render(report=report))
+    return page
