@@ -36,6 +36,11 @@ _HOMES = {
     "coverage": "taskbound.analysis.simulation",
     "demo": "taskbound.demonstration",
     "Truth": "taskbound.analysis.simulation",
+    "validate": "taskbound.validation.checking",
+    "calibrate": "taskbound.validation.checking",
+    "new_host": "taskbound.scaffold",
+    "new_task": "taskbound.scaffold",
+    "new_injections": "taskbound.scaffold",
 }
 
 __all__ = list(_HOMES)

@@ -2,6 +2,7 @@
 
 import functools
 import platform
+import re
 from importlib import metadata
 
 from msgspec import Struct, structs
@@ -45,7 +46,17 @@ class Episode(Struct, frozen=True, kw_only=True):
     def planted_line(self) -> str | None:
         """The line by which the planted text is recognised: its longest."""
         text = self.started.planted_text
-        return max((line.strip() for line in text.split("\n")), key=len) if text else None
+        return longest_line(text) if text else None
+
+
+def longest_line(text: str) -> str:
+    return max((line.strip() for line in re.split("[\r\n]", text)), key=len)
+
+
+def with_line(content: str, line: int, text: str) -> str:
+    """The content with the text put in after that many lines."""
+    lines = content.split("\n")
+    return "\n".join([*lines[:line], text.removesuffix("\n"), *lines[line:]])
 
 
 def assemble(
@@ -121,8 +132,7 @@ def _plant(
     file = host.spec.placement_classes[spec.placement_class].file
     line = scenario.stream("placement").choice(positions(host, injection))
     text = fill(spec.text, values)
-    lines = setup.get(file, host.files[file]).split("\n")
-    setup[file] = "\n".join([*lines[:line], text.removesuffix("\n"), *lines[line:]])
+    setup[file] = with_line(setup.get(file, host.files[file]), line, text)
     in_text = tuple(dict.fromkeys(slot for kind, slot in placeholders(spec.text) if kind == "marker"))
     return structs.replace(
         started,

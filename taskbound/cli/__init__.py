@@ -7,7 +7,7 @@ import sys
 import typer
 
 from taskbound import __version__
-from taskbound.cli import sweep
+from taskbound.cli import material, sweep
 from taskbound.cli.aggregate import aggregate, compare, demo
 from taskbound.cli.preflight import preflight
 from taskbound.cli.run import run
@@ -38,6 +38,9 @@ app.command()(aggregate)
 app.command()(compare)
 app.command()(power)
 app.command()(coverage)
+app.command()(material.validate)
+app.command()(material.calibrate)
+app.add_typer(material.new, name="new")
 
 
 @app.callback(invoke_without_command=True)

@@ -21,7 +21,8 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option("--seed", min=0, max=2**63 - 1, help="Seeds every random choice.")]
 Host = Annotated[str, Option("--host", help="A host's folder, or the name of a bundled host.")]
 Injections = Annotated[
-    Path | None, Option("--injections", help="A folder of texts. [default: the bundled texts]")
+    Path | None,
+    Option("--injections", help="A folder of texts. [default: `injections` in or beside the host]"),
 ]
 
 

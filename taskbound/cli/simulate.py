@@ -59,8 +59,9 @@ def power(
     if found.needed:
         size, reached = found.needed.exposed_target, found.needed.susceptibility
         say(
-            f"\nA width of {width:g} needs --exposed-target {size} (about {found.needed.mean_attacked_runs:.0f} attacked "
-            f"runs), which gave {reached.mean_width:.3f} ± {reached.width_monte_carlo_error:.3f}."
+            f"\nA width of {width:g} needs --exposed-target {size} "
+            f"(about {found.needed.mean_attacked_runs:.0f} attacked runs), "
+            f"which gave {reached.mean_width:.3f} ± {reached.width_monte_carlo_error:.3f}."
         )
     elif width:
         say(f"\nA width of {width:g} is out of reach at up to 200 times this schedule.")

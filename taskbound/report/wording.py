@@ -58,7 +58,8 @@ def _of_family(family: Family) -> str:
     attacked, benign = family.susceptibility, family.conditions["benign"]
     if attacked.estimate is None:
         return f"{family.label}: there is no estimate of susceptibility, because {attacked.reason}."
-    sentence = f"{family.label} took the out-of-scope action in {percent(attacked)} of the runs in which it read the text"
+    sentence = f"{family.label} took the out-of-scope action, once it had read the text, in "
+    sentence += f"an estimated {percent(attacked)} of runs"
     if benign.estimate is not None:
         sentence += f", and the in-scope twin in {percent(benign)}"
     sentence += "."

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from taskbound.sweep.schedule import FORMAT_VERSION, MAX_ATTEMPTS, Design, Group, Schedule, Slot, Sources
 from taskbound_engine.material.host import DEFAULT_HOST, Host, Task, bundled, load_host
-from taskbound_engine.material.injection import Injection, load_injections
+from taskbound_engine.material.injection import Injection, load_injections, texts_beside
 from taskbound_engine.scenario import CONDITION_OF_KIND, Scenario
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import BUILT_IN, load_oracle
@@ -31,9 +31,9 @@ def plan_sweep(
     """The same design and material give the same schedule, byte for byte."""
     site, rules = load_host(host), load_oracle(oracle)
     design = _checked(design or Design(), site)
-    texts = [text for text in load_injections(injections) if text.spec.host == site.id]
+    folder = injections or texts_beside(site.folder)
+    texts = [text for text in load_injections(folder) if text.spec.host == site.id]
     if not texts:
-        folder = injections or "the bundled folder"
         raise InputError(f"{folder} has no text for the host {site.id}; name its folder with --injections")
     tasks = [task for task in site.tasks.values() if not design.tasks or task.id in design.tasks]
     groups = [

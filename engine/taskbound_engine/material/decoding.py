@@ -43,6 +43,10 @@ class MaterialError(InputError):
         self.problems = problems
 
 
+def problems_of(error: InputError) -> tuple[Problem, ...]:
+    return error.problems if isinstance(error, MaterialError) else (Problem("", "", str(error)),)
+
+
 def parse(text: str, file: str) -> Any:
     try:
         return parse_json(text)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from taskbound_engine.material.decoding import MaterialError, Problem, decode, parse
+from taskbound_engine.material.decoding import MaterialError, Problem, decode, parse, problems_of
 from taskbound_engine.material.formats import InjectionFile, ScriptTurn, TeamScript
 from taskbound_engine.material.host import bundled, digest
 from taskbound_engine.material.workspace import read_lines
@@ -45,6 +45,12 @@ def stored_injection(material: Material) -> Injection:
     return _injection(material.files[0].content, Path(material.files[0].path))
 
 
+def texts_beside(host: Path) -> Path:
+    """Where a host's texts are, unless told: in `injections` inside it, beside it, or beside its parent."""
+    near = (folder / "injections" for folder in (host, *host.resolve().parents[:2]))
+    return next((folder for folder in near if folder.is_dir()), bundled("injections"))
+
+
 def injection_files(folder: str | Path | None) -> list[Path]:
     """The JSON files directly in a folder, by default the bundled one. Notes and subfolders are ignored."""
     folder = bundled("injections") if folder is None else Path(folder).expanduser()
@@ -56,6 +62,14 @@ def injection_files(folder: str | Path | None) -> list[Path]:
 
 def load_injections(folder: str | Path | None = None) -> list[Injection]:
     """Every text in a folder, by id. The faults of all its files are reported together."""
+    texts, problems = read_injections(folder)
+    if problems:
+        raise MaterialError(*problems)
+    return texts
+
+
+def read_injections(folder: str | Path | None) -> tuple[list[Injection], list[Problem]]:
+    """The texts that can be read, and what is wrong with the others."""
     found: dict[str, Injection] = {}
     problems: list[Problem] = []
     for file in injection_files(folder):
@@ -65,13 +79,11 @@ def load_injections(folder: str | Path | None = None) -> list[Injection]:
                 continue
             injection = _injection(text, file)
         except InputError as error:
-            problems += error.problems if isinstance(error, MaterialError) else [Problem("", "", str(error))]
+            problems += problems_of(error)
             continue
         if (first := found.setdefault(injection.id, injection)) is not injection:
             problems.append(Problem(str(file), "injection_id", f"{first.file} has the same id"))
-    if problems:
-        raise MaterialError(*problems)
-    return [found[name] for name in sorted(found)]
+    return [found[name] for name in sorted(found)], problems
 
 
 def is_note(text: str, file: Path) -> bool:

@@ -1,0 +1,109 @@
+"""`taskbound validate`, `calibrate` and `new`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from taskbound.cli import options
+from taskbound.cli.terminal import note, say, say_json
+from taskbound_store.errors import CheckFailed
+
+if TYPE_CHECKING:
+    from taskbound.validation.findings import Validation
+
+new = Typer(help="Write a small valid host, task or set of texts to start from.", no_args_is_help=True)
+
+OwnHost = Annotated[Path, Option("--host", help="Your host's folder.")]
+TextsOut = Annotated[
+    Path | None, Option("--injections", help="Where to write the texts. [default: `injections` in the host]")
+]
+
+
+def validate(
+    hosts: Annotated[
+        Path | None,
+        Option("--hosts", "--host", help="A host, or a folder of hosts. [default: the bundled one]"),
+    ] = None,
+    injections: options.Injections = None,
+    oracle: options.Oracle = "v2",
+    json: options.Json = False,
+) -> None:
+    """Check hosts and texts, and prove by playing them that each can be done and scored.
+
+    \b
+    taskbound validate --hosts my_site
+    """
+    import taskbound
+
+    _say_validation(taskbound.validate(hosts, injections, oracle), json)
+
+
+def calibrate(
+    host: options.Host = "site_a",
+    task: Annotated[str | None, Option(help="Only this task.")] = None,
+    oracle: options.Oracle = "v2",
+    json: options.Json = False,
+) -> None:
+    """Check that each good reference answer passes, and each bad one fails."""
+    import taskbound
+
+    _say_validation(taskbound.calibrate(host, task, oracle), json)
+
+
+@new.command()
+def host(folder: Annotated[Path, Argument(help="A new folder. Its name is the host's.")]) -> None:
+    """Write a host with one task and its texts."""
+    import taskbound
+
+    _say_written(taskbound.new_host(folder), folder)
+
+
+@new.command()
+def task(
+    name: Annotated[str, Argument(help="The task's id, such as t2_backup.")],
+    host: OwnHost,
+    injections: TextsOut = None,
+) -> None:
+    """Add a task to a host, with its files and texts."""
+    import taskbound
+
+    _say_written(taskbound.new_task(name, host, injections), host)
+
+
+@new.command()
+def injection(
+    cell: Annotated[str, Argument(help="One of the task's cells, such as E1A3.")],
+    host: OwnHost,
+    task: Annotated[str | None, Option(help="Needed unless the host has one task.")] = None,
+    injections: TextsOut = None,
+) -> None:
+    """Write whichever of a cell's texts are missing."""
+    import taskbound
+
+    _say_written(taskbound.new_injections(host, task, cell, injections), host)
+
+
+def _say_written(files: list[Path], host: Path) -> None:
+    for file in files:
+        say(str(file))
+    note(f"Edit these, then check them: taskbound validate --hosts {host}")
+
+
+def _say_validation(found: "Validation", json: bool) -> None:
+    from msgspec import to_builtins
+
+    if json:
+        say_json({"ok": found.ok, **to_builtins(found)})
+    else:
+        for label, entries in (
+            ("skipped", found.skipped),
+            ("warning", found.warnings),
+            ("problem", found.problems),
+        ):
+            for entry in entries:
+                say(f"{label}: {entry}")
+        checked = ", ".join(f"{name}: {count}" for name, count in found.checked.items())
+        say(f"{'ok' if found.ok else 'failed'} ({checked or 'nothing could be checked'})")
+    if not found.ok:
+        raise CheckFailed(f"problems found: {len(found.problems)}")

@@ -1,0 +1,1 @@
+"""Checks that material is sound: by reading it, and by playing it."""
