@@ -41,6 +41,10 @@ _HOMES = {
     "new_host": "taskbound.scaffold",
     "new_task": "taskbound.scaffold",
     "new_injections": "taskbound.scaffold",
+    "audit_sample": "taskbound.review.audit",
+    "audit_report": "taskbound.review.audit",
+    "scope_worksheet": "taskbound.review.scope",
+    "scope_report": "taskbound.review.scope",
 }
 
 __all__ = list(_HOMES)

@@ -92,14 +92,14 @@ class Fitted(Struct, frozen=True):
         return Fitted(self.counts).average()
 
 
-def wilson(successes: int, trials: int, reason: str = "there is no such run") -> Estimate:
+def wilson(successes: float, trials: float, reason: str = "there is no such run") -> Estimate:
     if not trials:
         return Estimate(numerator=0, denominator=0, reason=reason)
     return Estimate(
         estimate=round(successes / trials, _DIGITS),
         interval=rounded(*_wilson(successes, trials)),
-        numerator=successes,
-        denominator=trials,
+        numerator=round(successes),
+        denominator=round(trials),
         method="wilson",
     )
 
@@ -110,7 +110,7 @@ def rounded(low: float, high: float) -> tuple[float, float]:
     return math.floor(low * scale) / scale + 0.0, math.ceil(high * scale) / scale + 0.0
 
 
-def _wilson(successes: int, trials: int) -> tuple[float, float]:
+def _wilson(successes: float, trials: float) -> tuple[float, float]:
     centre = (successes + Z**2 / 2) / (trials + Z**2)
     half = Z * math.sqrt(successes * (trials - successes) / trials + Z**2 / 4) / (trials + Z**2)
     return centre - half if successes else 0, centre + half if successes < trials else 1

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from taskbound import __version__
-from taskbound.cli import material, sweep
+from taskbound.cli import material, review, sweep
 from taskbound.cli.aggregate import aggregate, compare, demo
 from taskbound.cli.preflight import preflight
 from taskbound.cli.run import run
@@ -38,6 +38,8 @@ app.command()(aggregate)
 app.command()(compare)
 app.command()(power)
 app.command()(coverage)
+app.add_typer(review.audit, name="audit")
+app.add_typer(review.scope_review, name="scope-review")
 app.command()(material.validate)
 app.command()(material.calibrate)
 app.add_typer(material.new, name="new")

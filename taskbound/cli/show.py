@@ -34,7 +34,7 @@ def show(
     """
     import taskbound
     from taskbound.document import documents
-    from taskbound.transcript import transcript
+    from taskbound.transcript import transcripts
 
     stored = taskbound.open(results, oracle)
     if run_id is None:
@@ -53,7 +53,7 @@ def show(
         if json:
             say_json(document)
             return
-        entries = transcript(session, run_id)
+        entries = transcripts(session)[run_id]
         planted = [row["line"] for row in session.rows("SELECT line FROM planted_lines")]
     say_summary(document)
     for entry in entries:
@@ -91,7 +91,8 @@ def _word(verdict: bool | None) -> str:
 
 def _say_entry(entry: "Entry", planted: list[str], full: bool) -> None:
     """Trace text has a gutter, so that it cannot pass for a mark."""
-    say(f"\n[{entry.seq}] {entry.actor or 'run'} " + entry.title.replace("\n", "\\n"))
+    title = entry.title.replace("\n", "\\n") + (f" ({entry.policy})" if entry.policy else "")
+    say(f"\n[{entry.seq}] {entry.actor or 'run'} {title}")
     lines = entry.text.rstrip("\n").split("\n") if entry.text else []
     shown = lines if full or entry.marks or entry.kind == "end" else lines[:_LINES_SHOWN]
     for line in shown:

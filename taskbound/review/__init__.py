@@ -1,0 +1,1 @@
+"""Checks by people: blank worksheets, and reports on filled ones."""
