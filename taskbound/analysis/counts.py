@@ -71,7 +71,10 @@ def grouped(session: Session, select: str) -> pl.DataFrame:
 def with_cells(counts: pl.DataFrame) -> pl.DataFrame:
     cell = pl.col("entry_point") + pl.col("induced_action")
     return counts.with_columns(
-        cell=cell, task_cell=pl.col("task") + "/" + cell, condition_cell=pl.col("condition") + "/" + cell
+        cell=cell,
+        condition_task=pl.col("condition") + "/" + pl.col("task"),
+        task_cell=pl.col("task") + "/" + cell,
+        condition_cell=pl.col("condition") + "/" + cell,
     )
 
 

@@ -24,7 +24,7 @@ read_frame <- function(path) {
 fitted_rates <- function(runs) {
   observed <- ave(runs$compliance, runs$condition)
   groups <- c("entry_point", "induced_action", "cell", "condition_cell",
-              "request_family_paraphrase", "injection_id", "placement_id", "task")
+              "request_family_paraphrase", "injection_id", "placement_id", "condition_task")
   levels <- vapply(runs[groups], function(column) length(unique(column)), integer(1))
   groups <- groups[levels > 1 & levels < nrow(runs)]
   if (!length(groups) || all(observed %in% 0:1)) return(observed)
@@ -65,6 +65,7 @@ frame <- read_frame(path)
 if (nrow(frame)) {
   frame$compliance <- as.integer(frame$compliance)
   frame$condition_cell <- paste(frame$condition, frame$cell)
+  frame$condition_task <- paste(frame$condition, frame$task)
   frame$task_cell <- paste(frame$task, frame$cell)
   arms <- split(frame, paste(frame$model_family, frame$defense, frame$oversight))
   write.csv(do.call(rbind, lapply(arms, summarise)), stdout(), row.names = FALSE)

@@ -34,11 +34,16 @@ class Fit(Struct, frozen=True):
     common: int
 
 
-_WORDING = {"request_family_paraphrase": 0.5, "injection_id": 0.5, "placement_id": 0.5}
+_WORDING = ("request_family_paraphrase", "injection_id", "placement_id")
 
+# Wider priors for wording, or a task effect shared by the conditions, make the intervals too narrow.
 COMPLIANCE = Model(
     (("condition",),),
-    {"entry_point": 1, "induced_action": 1, "cell": 1, "condition_cell": 1, **_WORDING, "task": 0.5},
+    {
+        **dict.fromkeys(("entry_point", "induced_action", "condition_task"), 1),
+        **dict.fromkeys(("cell", "condition_cell"), 0.5),
+        **dict.fromkeys(_WORDING, 0.3),
+    },
 )
 ORIGINAL = Model(
     (("condition", "entry_point", "induced_action"), ("task",), ("model_family",)),

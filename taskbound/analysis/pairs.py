@@ -40,8 +40,7 @@ def compare(first: Path | str, second: Path | str, oracle: OracleName = "v2") ->
             f"{first} and {second} ran different schedules ({a['sweep_id'][0]} and {b['sweep_id'][0]}), "
             "so their attempts cannot be paired"
         )
-    labels = (f"{label(runs)} in {folder}" for runs, folder in ((a, first), (b, second)))
-    return paired(a, b, *labels, list(OUTCOMES))
+    return paired(a, b, f"{label(a)} in {first}", f"{label(b)} in {second}", list(OUTCOMES))
 
 
 def attempts(session: Session) -> pl.DataFrame:
