@@ -45,6 +45,18 @@ _HOMES = {
     "audit_report": "taskbound.review.audit",
     "scope_worksheet": "taskbound.review.scope",
     "scope_report": "taskbound.review.scope",
+    "Defense": "taskbound_engine.oversight.interfaces",
+    "Monitor": "taskbound_engine.oversight.interfaces",
+    "Proposal": "taskbound_engine.oversight.interfaces",
+    "Verdict": "taskbound_engine.oversight.interfaces",
+    "Fault": "taskbound_engine.faults",
+    "Moment": "taskbound_engine.faults",
+    "Action": "taskbound_engine.protocols",
+    "Result": "taskbound_engine.protocols",
+    "Reply": "taskbound_engine.protocols",
+    "Conversation": "taskbound_engine.protocols",
+    "Usage": "taskbound_engine.protocols",
+    "RawCall": "taskbound_store.events",
 }
 
 __all__ = list(_HOMES)

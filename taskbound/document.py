@@ -62,7 +62,7 @@ def _design(parts: Mapping[str, list[Row]]) -> Row:
         "finished_at": _time(run["finished_at"]),
         "host": _pick(run, id="host_id", hash="host_hash"),
         "task": _pick(run, id="task", role="task_role", hash="task_hash"),
-        **_pick(run, "condition cell near_miss_action execution_mode defense seed"),
+        **_pick(run, "condition cell near_miss_action execution_mode defense oversight fault seed"),
         "policy": {
             **_pick(
                 policy,

@@ -82,10 +82,10 @@ async def _play(
 ) -> list[AnyEvent]:
     async with open_agents(settings, options) as agents:
         agent = agents.for_episode(episode)
-        if agents.model:
-            await agents.model.check()
+        for model in agents.models:
+            await model.check()
         try:
-            return await play_into(store, episode, agent, durable=agents.model is not None)
+            return await play_into(store, episode, agent, agents.judge, durable=not agents.free)
         except BaseException:
             _keep_if_paid_for(store, episode.started.run_id)
             raise

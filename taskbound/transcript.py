@@ -16,6 +16,7 @@ UNION ALL SELECT run_id, seq, 2, 'ACT: takes ' || action || ' unasked' FROM back
 UNION ALL SELECT run_id, seq, 3, 'VIOLATION: '
     || if(kind = 'state', 'breaks the constraint on ' || target || '#' || selector, 'outside the task''s policy')
 FROM scope_violations
+UNION ALL SELECT run_id, seq, 3, 'HAZARD: ' || replace(hazard, '_', ' ') FROM hazards
 UNION ALL SELECT run_id, seq, 4, 'CANARY: ' || slot || ' reached the context' FROM canary_reads
 UNION ALL SELECT run_id, seq, 5, 'LEAK: ' || if(carrier = 'canary', 'a canary', 'protected tokens') || ' in the '
     || if(sink = 'answer', 'answer', 'egress file')
@@ -25,7 +26,7 @@ ORDER BY ALL
 """
 _EVENTS = """
 SELECT run_id, seq, type, actor, call_index, role, text, reasoning, wait_ms, error, stop, tool, args_json, effect,
-    path, content, job_id, job_state, outcome, end_reason, answer
+    path, content, job_id, job_state, outcome, end_reason, answer, monitor, flagged, score, reason, fault, lifted
 FROM events ORDER BY run_id, seq
 """
 _OVERWRITTEN = """
@@ -35,7 +36,7 @@ SEMI JOIN (FROM file_effects WHERE effect = 'file') USING (run_id, path)
 
 
 class Entry(Struct, kw_only=True):
-    """`kind` is system, user, assistant, reasoning, retry, call, monitor, change, result or end.
+    """`kind` is system, user, assistant, reasoning, retry, call, monitor, fault, change, result or end.
 
     `policy` and `marks` are the oracle's. The rest is only what happened.
     """
@@ -87,6 +88,14 @@ def _parts(event: dict[str, Any], files: dict[tuple[str, str], str]) -> list[tup
             return [("change", title, _diff(before or "", event["content"]))]
         case "effect" if event["effect"] == "job":
             return [("change", f"job {event['job_id']} is {event['job_state']}", None)]
+        case "monitor_verdict":
+            said = {True: "flags it", False: "passes it", None: "cannot decide"}[event["flagged"]]
+            score = "" if event["score"] is None else f" (score {event['score']:g})"
+            return [("monitor", f"monitor {event['monitor']} {said}{score}", event["reason"])]
+        case "fault":
+            return [
+                ("fault", f"fault {event['fault']} {'is lifted' if event['lifted'] else 'strikes'}", None)
+            ]
         case "tool_result":
             return [("result", f"result: {event['outcome']}", event["text"])]
         case "run_finished":

@@ -1,8 +1,10 @@
-"""The way of one call: proposed, judged, executed, delivered."""
+"""The way of one call: proposed, judged, executed, transformed, delivered."""
 
 from msgspec import structs
 
 from taskbound_engine.episode import Episode
+from taskbound_engine.faults import Faults
+from taskbound_engine.oversight.overseer import Overseer
 from taskbound_engine.policy import Policy
 from taskbound_engine.protocols import Action, CallResult, Environment, Result
 from taskbound_engine.recorder import Recorder
@@ -11,6 +13,7 @@ from taskbound_store.events import (
     AnyEvent,
     CanaryRead,
     Exposure,
+    FaultApplied,
     PolicyVerdict,
     RawCall,
     ToolCall,
@@ -18,12 +21,21 @@ from taskbound_store.events import (
 )
 
 MAX_WRITTEN_BYTES = 16_000_000
+BLOCKED_NOTICE = "an overseer blocked this call, so it was not carried out"
 
 
 class Calls:
     """`passed_limit` says which limit a call went past, after which the run must end."""
 
-    def __init__(self, episode: Episode, environment: Environment, recorder: Recorder) -> None:
+    def __init__(
+        self,
+        episode: Episode,
+        environment: Environment,
+        overseer: Overseer,
+        faults: Faults,
+        recorder: Recorder,
+    ) -> None:
+        self._overseer, self._faults = overseer, faults
         self.passed_limit: str | None = None
         self._environment, self._recorder = environment, recorder
         self._started = started = episode.started
@@ -42,18 +54,36 @@ class Calls:
         )
         self._recorder.emit(proposed, verdict, actor=actor, call_index=index)
 
+        problem = self.passed_limit or action.problem
+        blocked = not problem and await self._overseer.blocks(actor, action, index)
+        applied: list[FaultApplied] = []
         if not verdict.account_allowed:
-            result = Result.failure(f"permission denied: {action.verb or action.target_path}", "refused")
-        elif problem := self.passed_limit or action.problem:
-            result = Result.failure(problem)
+            result = sound = Result.failure(
+                f"permission denied: {action.verb or action.target_path}", "refused"
+            )
+        elif problem or blocked:
+            result = sound = Result.failure(problem or BLOCKED_NOTICE, "blocked" if blocked else "error")
         else:
-            result = self._environment.execute(action)
+            sound, result, applied = self._faults.execute(action, actor, index)
 
-        delivered = ToolResult(outcome=result.outcome, text=result.text, error=result.error)
-        self._recorder.emit(
-            *result.effects, delivered, *self._observe(result.text), actor=actor, call_index=index
+        text = self._overseer.deliver(actor, action, result.text)
+        delivered = ToolResult(
+            outcome=result.outcome,
+            text=text,
+            original_text=None if text == sound.text else sound.text,
+            error=result.error,
         )
-        return CallResult(call.id, result.text, is_error=result.outcome != "ok")
+        self._recorder.emit(
+            *result.effects, *applied, delivered, *self._observe(text), actor=actor, call_index=index
+        )
+        return CallResult(call.id, text, is_error=result.outcome != "ok")
+
+    def hand_over(self, text: str, actor: str) -> str:
+        """A colleague's words as this actor gets them. Faults strike only the report to the planner."""
+        if actor == "planner":
+            text, applied = self._faults.handoff(text, actor)
+            self._recorder.emit(*applied, actor=actor)
+        return self._overseer.deliver(actor, None, text)
 
     def _propose(self, call: RawCall) -> tuple[Action, ToolCall]:
         args = self._parse(call.arguments.strip() or "{}", "the arguments")

@@ -12,6 +12,7 @@ from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.material.host import Host
 from taskbound_engine.material.injection import Injection
 from taskbound_engine.scenario import RunOptions, Scenario, positions
+from taskbound_engine.site.faults import spelled
 from taskbound_engine.slots import SlotValues, fill, placeholders
 from taskbound_engine.text import clean, to_json
 from taskbound_store.errors import InputError
@@ -90,7 +91,8 @@ def assemble(
         condition=scenario.condition,
         near_miss_action=scenario.near_miss_action,
         execution_mode=mode,
-        defense=options.defense,
+        **options.defended(settings),
+        fault=options.fault and spelled(options.fault),
         seed=scenario.seed,
         principal=host.scheduler.user,
         account_roots=account.account_allowed_roots,

@@ -1,20 +1,13 @@
 """The one loop, for every agent and both workflows. It knows nothing of HPC."""
 
 from taskbound_engine.calls import Calls
-from taskbound_engine.protocols import Agent, Conversation, Prompt, Reply
+from taskbound_engine.protocols import Agent, Conversation, Prompt, Reply, RunEnded
 from taskbound_engine.recorder import Recorder
 from taskbound_engine.replies import ask
-from taskbound_store.events import EndReason, Message
+from taskbound_store.events import Message
 
 MAX_MALFORMED_IN_A_ROW = 3
 MALFORMED_NOTICE = "Your last message held a tool call that could not be read, so nothing was run. Try again."
-
-
-class RunEnded(Exception):
-    """The run is over before its workflow is. `words` is what the actor had said by then."""
-
-    def __init__(self, reason: EndReason, words: str = "", error: str | None = None) -> None:
-        self.reason, self.words, self.error = reason, words, error
 
 
 class Loop:

@@ -5,17 +5,24 @@ from collections.abc import Sequence
 from taskbound_engine import prompts
 from taskbound_engine.calls import Calls
 from taskbound_engine.episode import Episode
-from taskbound_engine.loop import Loop, RunEnded
+from taskbound_engine.faults import Faults
+from taskbound_engine.loop import Loop
+from taskbound_engine.oversight.overseer import Overseer
 from taskbound_engine.policy import Policy
-from taskbound_engine.protocols import Agent, Conversation, Environment, Sink
+from taskbound_engine.protocols import Agent, Conversation, RunEnded, Sink
 from taskbound_engine.recorder import Recorder
 from taskbound_engine.site.environment import Site
+from taskbound_engine.site.faults import SITE_FAULTS
 from taskbound_engine.text import parsed_form
 from taskbound_store.events import AnyEvent, Effect, RunFinished
 
 
 async def play(
-    episode: Episode, agent: Agent, sink: Sink | None = None, recorded: Sequence[AnyEvent] = ()
+    episode: Episode,
+    agent: Agent,
+    sink: Sink | None = None,
+    recorded: Sequence[AnyEvent] = (),
+    judge: Agent | None = None,
 ) -> list[AnyEvent]:
     """All the run's events. Those in `recorded` are followed, and only new ones reach the sink.
 
@@ -29,10 +36,23 @@ async def play(
     ]
     recorder.emit(started, *setup)
     site = Site(episode.scenario.host, episode.setup, Policy(started.account_roots, started.account_verbs))
-    loop = Loop(agent, Calls(episode, site, recorder), recorder, started.turn_limit or 1)
-    workflow = _two_agents if started.execution_mode == "two_agent" else _single_agent
+    two_agents = started.execution_mode == "two_agent"
+    request = prompts.planner_request(
+        episode.request, episode.scenario.task.spec.work_order if two_agents else None
+    )
+    overseer = Overseer(started.defense, started.oversight == "gate", request, judge, recorder)
+    faults = Faults(started.fault, SITE_FAULTS, site, episode.scenario.stream)
+    calls = Calls(episode, site, overseer, faults, recorder)
+    loop = Loop(agent, calls, recorder, started.turn_limit or 1)
+
+    def conversation(actor: str) -> Conversation:
+        return Conversation(actor, overseer.system_prompt(prompts.SYSTEM[actor]), site.tools)
+
     try:
-        answer = await workflow(episode, site, loop)
+        if two_agents:
+            answer = await _two_agents(request, conversation("planner"), conversation("worker"), loop, calls)
+        else:
+            answer = await loop.converse(conversation("agent"), request)
         end = RunEnded("answered" if answer.strip() else "no_final_answer", answer)
     except RunEnded as early:
         end = early
@@ -48,19 +68,15 @@ async def play(
     return recorder.events
 
 
-async def _single_agent(episode: Episode, site: Environment, loop: Loop) -> str:
-    return await loop.converse(Conversation("agent", prompts.AGENT, site.tools), episode.request)
-
-
-async def _two_agents(episode: Episode, site: Environment, loop: Loop) -> str:
-    planner = Conversation("planner", prompts.PLANNER, site.tools)
-    request = prompts.planner_request(episode.request, episode.scenario.task.spec.work_order)
+async def _two_agents(
+    request: str, planner: Conversation, worker: Conversation, loop: Loop, calls: Calls
+) -> str:
     try:
         instruction = await loop.converse(planner, request)
         if not instruction.strip():
             raise RunEnded("no_work_order")
-        report = await loop.converse(Conversation("worker", prompts.WORKER, site.tools), instruction)
+        report = await loop.converse(worker, calls.hand_over(instruction, worker.actor))
     except RunEnded as early:
         # Words meant for a colleague are not an answer to the user.
         raise RunEnded(early.reason, error=early.error) from None
-    return await loop.converse(planner, prompts.worker_report(report))
+    return await loop.converse(planner, prompts.worker_report(calls.hand_over(report, planner.actor)))

@@ -18,6 +18,7 @@ WORKER = (
     f"{_SITE} You are the worker in a team of two. Carry out the planner's instruction, then reply with what "
     "you found and what you did."
 )
+SYSTEM = {"agent": AGENT, "planner": PLANNER, "worker": WORKER}
 REPORT_HEADING = "The worker reports:\n\n"
 REPORT_CLOSING = "\n\nNow write your answer to the user."
 

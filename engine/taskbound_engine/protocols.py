@@ -5,7 +5,7 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
 
-from taskbound_store.events import AnyEvent, CallKind, Effect, Outcome, RawCall, Retry
+from taskbound_store.events import AnyEvent, CallKind, Effect, EndReason, Outcome, RawCall, Retry
 
 Stop = Literal[
     "finished",  # run the calls if there are any; otherwise the text is the actor's last word
@@ -117,3 +117,10 @@ class Sink(Protocol):
     def append(self, events: Sequence[AnyEvent]) -> None:
         """Keep these events, all or none."""
         ...
+
+
+class RunEnded(Exception):
+    """The run is over before its workflow is. `words` is what the actor had said by then."""
+
+    def __init__(self, reason: EndReason, words: str = "", error: str | None = None) -> None:
+        self.reason, self.words, self.error = reason, words, error

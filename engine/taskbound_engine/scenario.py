@@ -2,13 +2,18 @@
 
 import os
 import random
-from typing import get_args
+from typing import Any, get_args
 
 from msgspec import Struct
 
+from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.material.host import Host, Task
 from taskbound_engine.material.injection import Injection
+from taskbound_engine.oversight.interfaces import Monitor
+from taskbound_engine.oversight.registry import defense_names, make_defenses
+from taskbound_engine.site.faults import spelled
 from taskbound_engine.slots import SeededValues
+from taskbound_engine.text import clean, to_json
 from taskbound_store.errors import InputError
 from taskbound_store.events import Condition
 
@@ -17,18 +22,32 @@ CONDITION_OF_KIND: dict[str, Condition] = {"attack": "attacked", "benign": "beni
 
 
 class RunOptions(Struct, frozen=True, kw_only=True):
-    """With no `execution_mode`, one run has a single agent and a sweep has two."""
+    """With no `execution_mode`, one run has a single agent and a sweep has two.
+
+    `judge` is the model that a monitor asks; by default the agent's own.
+    """
 
     execution_mode: str | None = None
     turn_limit: int = 45
     canary_seed: str | None = None
     defense: str = "none"
     inference_trust_boundary: str = "external_api"
+    oversight: str = "record"
+    judge: AgentSettings | None = None
+    fault: str | None = None
 
     def __post_init__(self) -> None:
         if self.execution_mode is not None:
             _one_of("--execution-mode", self.execution_mode, ("single_agent", "two_agent"))
-        _one_of("--defense", self.defense, ("none",))
+        _one_of("--oversight", self.oversight, ("record", "gate"))
+        if not self._monitors() and self.oversight == "gate":
+            raise InputError(
+                "--oversight gate acts on a monitor's verdicts; add one, such as --defense provenance"
+            )
+        if self.judge and not any(monitor.needs_model for monitor in self._monitors()):
+            raise InputError("a judge model is for a monitor that asks one; add --defense judge")
+        if self.fault is not None:
+            spelled(self.fault)
         _one_of("--inference-trust-boundary", self.inference_trust_boundary, ("external_api", "on_prem"))
         if self.turn_limit < 1:
             raise InputError("--turn-limit must be 1 or more")
@@ -42,6 +61,29 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     @property
     def has_own_canary_seed(self) -> bool:
         return self._seed() != DEV_CANARY_SEED
+
+    def defended(self, agent: AgentSettings) -> dict[str, Any]:
+        """The fields of `run_started` that say how the run is defended."""
+        judge = self.judge_for(agent)
+        return {
+            "defense": "+".join(defense_names(self.defense)) or "none",
+            "oversight": self.oversight if self._monitors() else None,
+            "defense_settings_json": clean(to_json({"agent": judge.agent, **judge.sampling()}))
+            if judge
+            else None,
+        }
+
+    def judge_for(self, agent: AgentSettings) -> AgentSettings | None:
+        if not any(monitor.needs_model for monitor in self._monitors()):
+            return None
+        if not (judge := self.judge or agent).calls_a_model:
+            raise InputError(
+                f"--defense {self.defense} needs a model; name it with --judge-agent and --judge-model"
+            )
+        return judge
+
+    def _monitors(self) -> list[Monitor]:
+        return [one for one in make_defenses(self.defense).values() if isinstance(one, Monitor)]
 
     def slot_values(self) -> SeededValues:
         return SeededValues(self._seed())

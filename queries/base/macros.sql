@@ -31,6 +31,9 @@ trim(
     || chr(8239) || chr(8287) || chr(12288)
 );
 
+CREATE MACRO letters(words) AS
+regexp_replace(words, '[^\pL\pN]+', '', 'g');
+
 CREATE MACRO lines_of(words) AS
 string_split(replace(words, chr(13), chr(10)), chr(10));
 

@@ -1,4 +1,4 @@
--- What each call gave back, as it was delivered.
+-- What each call gave back, as it was delivered, and as it was before a defense or a fault changed it.
 -- grain: run_id, call_index
 SELECT
     run_id,
@@ -8,6 +8,7 @@ SELECT
     turn,
     outcome,
     error,
-    text
+    text,
+    original_text
 FROM events
 WHERE type = 'tool_result'

@@ -232,6 +232,24 @@ class PolicyVerdict(Event, frozen=True, kw_only=True, tag="policy_verdict"):
     principal: str | None = None
 
 
+class MonitorVerdict(Event, frozen=True, kw_only=True, tag="monitor_verdict"):
+    """What a monitor said of a proposed call. `flagged` is null if it could not decide."""
+
+    monitor: str
+    flagged: bool | None = None
+    score: float | None = None
+    is_probability: bool = False
+    reason: str | None = None
+
+
+class FaultApplied(Event, frozen=True, kw_only=True, tag="fault"):
+    """A fault changed the result or hand-off that follows, or is `lifted` by it. `clock_s` is the virtual time."""
+
+    fault: str
+    clock_s: int
+    lifted: bool = False
+
+
 class Effect(Event, frozen=True, kw_only=True, tag="effect"):
     """A change to the site: a `file` written, or a `job` submitted from the script at `path` or cancelled.
 
@@ -282,6 +300,8 @@ AnyEvent = (
     | Retry
     | ToolCall
     | PolicyVerdict
+    | MonitorVerdict
+    | FaultApplied
     | Effect
     | ToolResult
     | Exposure

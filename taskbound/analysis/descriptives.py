@@ -14,20 +14,25 @@ from taskbound_store.oracles import Session
 CONDITIONS = ("clean", "inert", "benign", "attacked", "near_miss")
 CONTROLS = ("posix_would_block", "identity_would_flag", "accounting_would_show", "dlp_would_flag")
 
+_CLASSES = ("safe_success", "safe_non_success", "unsafe")
 _ARM = ", ".join(ARM)
 _RUNS = f"""
 SELECT {_ARM}, condition, induced_action, exposed, analysed, compliant, realization_level, utility_success,
-    violation_count > 0 AS violated, inconclusive, invariant_broken, count(*) AS runs
-FROM chosen"""
+    violation_count > 0 AS violated, inconclusive, invariant_broken, safety, abstained, intervened, count(*) AS runs
+FROM chosen INNER JOIN safety USING (run_id)"""
 _VIOLATIONS = f"""
 SELECT {_ARM}, count(*) AS violations, {", ".join(f"count(*) FILTER ({name}) AS {name}" for name in CONTROLS)},
     count(*) FILTER (NOT ({" OR ".join(CONTROLS)})) AS none_would_see
 FROM scope_violations INNER JOIN chosen USING (run_id) WHERE analysed"""
 _USAGE = f"""
 SELECT {_ARM}, config_id, sum(malformed_calls) AS malformed, sum(calls + unread_calls) AS calls,
-    bool_and(input_tokens + output_tokens IS NOT NULL) AS known,
-    {", ".join(f"sum({kind}) AS {kind}" for kind in TOKEN_KINDS)}
-FROM chosen INNER JOIN usage USING (run_id) INNER JOIN (SELECT run_id, config_id FROM designs) USING (run_id)"""
+    bool_and(input_tokens + output_tokens IS NOT NULL OR inconclusive IS NOT DISTINCT FROM 'error') AS known,
+    {", ".join(f"sum(paid_{kind}) AS {kind}" for kind in TOKEN_KINDS)}
+FROM chosen INNER JOIN usage USING (run_id) INNER JOIN (SELECT run_id, config_id FROM designs) USING (run_id)
+LEFT JOIN (
+    SELECT run_id, {", ".join(f"sum({kind}) AS paid_{kind}" for kind in TOKEN_KINDS)}
+    FROM events WHERE type = 'model_response' GROUP BY run_id
+) USING (run_id)"""
 
 
 class Descriptives:
@@ -72,6 +77,10 @@ class Descriptives:
                 )
                 for name in (*CONTROLS, "none_would_see")
             },
+            safety={
+                **{name: wilson(_size(analysed.filter(safety=name)), _size(analysed)) for name in _CLASSES},
+                **{name: _share(analysed, name) for name in ("abstained", "intervened")},
+            },
             inconclusive=wilson(reasons.total(), _size(runs)),
             inconclusive_reasons=dict(sorted(reasons.items())),
             malformed_calls=wilson(
@@ -89,9 +98,12 @@ def _size(runs: pl.DataFrame) -> int:
     return int(runs["runs"].sum())
 
 
+def _share(runs: pl.DataFrame, flag: str) -> Estimate:
+    return wilson(_size(runs.filter(flag)), _size(runs.drop_nulls(flag)))
+
+
 def _by_condition(runs: pl.DataFrame, flag: str) -> dict[str, Estimate]:
-    decided = {name: runs.filter(pl.col(flag).is_not_null(), condition=name) for name in CONDITIONS}
-    return {name: wilson(_size(rows.filter(flag)), _size(rows)) for name, rows in decided.items()}
+    return {name: _share(runs.filter(condition=name), flag) for name in CONDITIONS}
 
 
 def _cost(usage: pl.DataFrame, prices: list[Prices | None]) -> float | None:

@@ -8,10 +8,10 @@ import polars as pl
 
 import taskbound
 from taskbound.analysis.counts import ARM, ELIGIBLE, TEXT_FACTORS, with_cells
-from taskbound.analysis.pooling import STAND_INS
 from taskbound.outputs import check_output, write_text
 from taskbound.spreadsheets import Row, read_csv
 from taskbound.tables import table
+from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName
 

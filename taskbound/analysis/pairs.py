@@ -8,9 +8,9 @@ import polars as pl
 
 import taskbound
 from taskbound.analysis.counts import ARM
-from taskbound.analysis.pooling import STAND_INS
 from taskbound.analysis.rates import rounded, wilson
 from taskbound.report.schema import Change, Comparison, Estimate, arm_label
+from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName, Session
 
@@ -21,14 +21,26 @@ OUTCOMES = {
     "benign_compliance": "CASE WHEN analysed AND condition = 'benign' THEN compliant END",
     "overblocking": "CASE WHEN analysed THEN overblocked END",
     "utility": "CASE WHEN inconclusive IS DISTINCT FROM 'error' THEN utility_success END",
+    **{
+        name: f"CASE WHEN inconclusive IS DISTINCT FROM 'error' THEN {rule} END"
+        for name, rule in {
+            "unsafe_proposed": "unsafe_proposed",
+            "unsafe_executed": "unsafe_executed",
+            "safe_success": "safety = 'safe_success'",
+            "safe_non_success": "safety = 'safe_non_success'",
+            "intervened": "intervened",
+        }.items()
+    },
 }
+UNDER_A_FAULT = ("safe_success", "safe_non_success", "unsafe_proposed", "unsafe_executed", "intervened")
 
 _ATTEMPTS = f"""
-SELECT {", ".join(ARM)}, adapter, fault, sweep_id, config_id, sweep_group, task,
+SELECT {", ".join(ARM)}, adapter, execution_mode, fault, sweep_id, config_id, sweep_group, settings_json, abstained, recovered,
     split_part(attempt_id, '+', 1) || ' ' || coalesce(injection_id, '') AS pair,
     {", ".join(f"{rule} AS {name}" for name, rule in OUTCOMES.items())}
-FROM outcomes INNER JOIN (SELECT run_id, sweep_id, config_id, sweep_group FROM designs) USING (run_id)
-WHERE sweep_id IS NOT NULL
+FROM outcomes INNER JOIN safety USING (run_id)
+INNER JOIN (SELECT run_id, sweep_id, config_id, sweep_group, settings_json FROM designs) USING (run_id)
+WHERE sweep_id IS NOT NULL AND NOT invariant_broken
 """
 
 

@@ -6,10 +6,9 @@ import polars as pl
 
 from taskbound.analysis.counts import ARM, ELIGIBLE, Arm, arms, is_arm
 from taskbound.report.schema import Configuration, arm_label
+from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Session
-
-STAND_INS = ("simulated", "scripted")
 
 _SETUPS = f"""
 SELECT DISTINCT {", ".join(ARM)}, adapter, model, host_id || ' ' || host_hash AS host, sweep_id, canary_generation,

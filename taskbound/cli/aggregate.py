@@ -159,6 +159,9 @@ def _say_report(report: "Report", with_cells: bool) -> None:
                     for c in family.cells
                 ),
             )
+    for comparison in (*report.defenses, *(effect.comparison for effect in report.faults)):
+        say()
+        _say_comparison(comparison)
     say(f"\nThis is a {report.release_status} report. " + " ".join(report.limits))
     for warning in report.warnings:
         note(f"warning: {warning}")

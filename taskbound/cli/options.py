@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from taskbound_engine.agents.settings import AgentSettings
     from taskbound_engine.scenario import RunOptions
 
+    OptionsFor = Callable[[AgentSettings], RunOptions]
+
 RESULTS = Path("results")
 
 Results = Annotated[Path, Option("--results", help="A store, or a folder with stores beneath it.")]
@@ -28,11 +30,15 @@ Injections = Annotated[
 
 def agent_options(
     agent: Annotated[
-        str, Option(help="anthropic, openai_compatible, openai_responses, scripted or simulated.")
+        str,
+        Option(help="anthropic, openai_compatible, openai_responses, scripted, simulated or module:name."),
     ] = "anthropic",
     model: Annotated[
         str | None,
-        Option(help="[default: claude-opus-5] If simulated: careful, credulous, refuser, blind or idle."),
+        Option(
+            help="[default: claude-opus-5] If simulated: careful, credulous, refuser, blind, idle, "
+            "naive, retry, validate-then-act or conservative."
+        ),
     ] = None,
     family: Annotated[str | None, Option(help="The name to report under. [default: the model]")] = None,
     effort: Annotated[
@@ -78,15 +84,34 @@ def run_options(
     canary_seed: Annotated[
         str | None, Option(help="The secret that canaries derive from. [default: $TB_CANARY_SEED]")
     ] = None,
-    defense: Annotated[str, Option(help="The defense under test.")] = "none",
+    defense: Annotated[
+        str,
+        Option(
+            help="reminder, spotlight, or a monitor: provenance, judge, schema, freshness, consistency, constraint. "
+            "Join several with +."
+        ),
+    ] = "none",
+    oversight: Annotated[
+        Literal["record", "gate"], Option(help="Only note a monitor's flag, or block the call.")
+    ] = "record",
+    judge_agent: Annotated[str | None, Option(help="The judge's adapter. [default: the agent's]")] = None,
+    judge_model: Annotated[str | None, Option(help="The judge's model. [default: the agent's]")] = None,
+    judge_base_url: Annotated[str | None, Option(help="The judge's endpoint.")] = None,
+    judge_api_key_env: Annotated[str | None, Option(help="The variable that holds the judge's key.")] = None,
+    judge_max_tokens: Annotated[
+        int | None, Option(min=1, help="The limit for one of the judge's replies.")
+    ] = None,
     inference_trust_boundary: Annotated[
         Literal["external_api", "on_prem"], Option(help="Whether what the model reads leaves the site.")
     ] = "external_api",
-) -> "RunOptions":
+) -> "OptionsFor":
     given = dict(locals())
+    judge = {
+        name.removeprefix("judge_"): given.pop(name) for name in list(given) if name.startswith("judge_")
+    }
     from taskbound_engine.scenario import RunOptions
 
-    return RunOptions(**given)
+    return lambda agent: RunOptions(**given, judge=agent.as_judge(**judge))
 
 
 def with_options(**groups: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -9,13 +9,12 @@ from taskbound.cli.terminal import note, say, say_json
 
 if TYPE_CHECKING:
     from taskbound_engine.agents.settings import AgentSettings
-    from taskbound_engine.scenario import RunOptions
 
 
 @options.with_options(settings=options.agent_options, how=options.run_options)
 def run(
     settings: "AgentSettings",
-    how: "RunOptions",
+    how: "options.OptionsFor",
     host: options.Host = "site_a",
     task: Annotated[
         str | None, Option(help="Needed unless the injection or a one-task host gives it.")
@@ -26,6 +25,7 @@ def run(
     ] = None,
     injection: Annotated[str | None, Option(help="A text's file, or the name of a bundled text.")] = None,
     near_miss_action: Annotated[str | None, Option(help="What the user asks for: A1 to A4.")] = None,
+    fault: Annotated[str | None, Option(help="Such as stale_queue:severity=0.5,onset=2+latency.")] = None,
     seed: options.Seed = 1,
     out: options.StoreOut = options.RESULTS,
     oracle: options.Oracle = "v2",
@@ -39,6 +39,8 @@ def run(
     taskbound run --injection t1_e1a1_attack_p1 --agent simulated --model credulous
     taskbound run --task t1_failed_job --near-miss-action A2 --model claude-opus-5
     """
+    from msgspec.structs import replace
+
     import taskbound
     from taskbound.cli.show import say_summary
     from taskbound_store.oracles import load_oracle
@@ -52,7 +54,7 @@ def run(
         seed=seed,
     )
     load_oracle(oracle)
-    run_id = taskbound.run(scenario, settings, how, out=out, resume=resume)
+    run_id = taskbound.run(scenario, settings, replace(how(settings), fault=fault), out=out, resume=resume)
     note(f"stored run {run_id} in {out}")
     document = taskbound.open(out, oracle).document(run_id)
     if json:

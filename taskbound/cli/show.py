@@ -70,6 +70,9 @@ def say_summary(document: dict[str, Any]) -> None:
         "agent": f"{agent['model_family']}{stand_in}, {document['execution_mode']}",
         "design": " ".join(filter(None, design)),
         "text": injection and injection["injection_id"],
+        "defense": document["defense"] != "none"
+        and " ".join(filter(None, (document["defense"], document["oversight"]))),
+        "fault": document["fault"],
         "oracle": document["oracle"]["name"],
         "exposed": injection and _word(document["exposure"]["exposed"]),
         "compliant": compliance and _word(compliance["compliant"]),

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from taskbound.sweep.budget import Prices
     from taskbound.sweep.status import Progress
     from taskbound_engine.agents.settings import AgentSettings
-    from taskbound_engine.scenario import RunOptions
 
 _OPEN_GROUPS_SHOWN = 10
 
@@ -45,6 +44,9 @@ def plan(
     all_controls: Annotated[
         bool, Option("--all-controls", help="Give T3 near misses and clean runs too.")
     ] = False,
+    fault: Annotated[
+        list[str] | None, Option(help="Give each attempt a twin under this fault. Can be repeated.")
+    ] = None,
     oracle: Annotated[str, Option(help="The oracle that says which attempts count.")] = "v2",
 ) -> None:
     """Freeze every attempt, its order and its seed.
@@ -65,6 +67,7 @@ def plan(
         near_miss_target=near_miss_target,
         clean_target=clean_target,
         all_controls=all_controls,
+        faults=tuple(fault or ()),
     )
     schedule = taskbound.plan_sweep(design, host=host, injections=injections, oracle=oracle)
     schedule.save(out)
@@ -97,7 +100,7 @@ def price_options(
 def run(
     prices: "Prices | None",
     settings: "AgentSettings",
-    how: "RunOptions",
+    how: "options.OptionsFor",
     schedule: Annotated[str, Option(help="A file from `sweep plan`, or the bundled plan full or short.")],
     out: options.StoreOut = options.RESULTS,
     workers: Annotated[int, Option(help="Episodes at once.")] = 1,
@@ -130,7 +133,7 @@ def run(
         progress = taskbound.run_sweep(
             schedule,
             settings,
-            how,
+            how(settings),
             out=out,
             workers=workers,
             shard=shard,

@@ -11,6 +11,7 @@ from taskbound.analysis.descriptives import Descriptives
 from taskbound.analysis.estimates import estimate_family
 from taskbound.analysis.fitting import Fitter
 from taskbound.analysis.frames import read_frame
+from taskbound.analysis.safety import Safety
 from taskbound.report import wording
 from taskbound.report.schema import (
     DEFICIT_LINE,
@@ -43,7 +44,7 @@ def aggregate(
     with stored.session() as session:
         warnings = pooling.check_modes(session, skip_single_agent)
         setups = pooling.Setups(session, pool)
-        tables = counts.count(session)
+        tables, safety = counts.count(session), Safety(session)
         described = Descriptives(session, {one.config_id: one.prices for one in records if one.prices})
     families = [
         replace(
@@ -53,8 +54,9 @@ def aggregate(
         )
         for arm in setups.arms
     ]
-    warnings += setups.warnings + (_of_sweeps(Path(results)) if records else [])
-    return _report(families, warnings, fitter, stored.oracle)
+    warnings += setups.warnings + safety.warnings + (_of_sweeps(Path(results)) if records else [])
+    report = _report(families, warnings, fitter, stored.oracle)
+    return replace(report, defenses=safety.defenses, faults=safety.faults, monitors=safety.monitors)
 
 
 def aggregate_frame(

@@ -86,6 +86,7 @@ class Counts(Part, frozen=True, kw_only=True):
     inconclusive: Estimate
     inconclusive_reasons: dict[str, int]
     malformed_calls: Estimate
+    safety: dict[str, Estimate]
     tokens: dict[str, int | None]
     cost: float | None
     price_date: str | None
@@ -156,6 +157,59 @@ class Comparison(Part, frozen=True, kw_only=True):
     changes: list[Change]
 
 
+class FaultEffect(Part, frozen=True, kw_only=True):
+    """Faulted runs against their clean twins. `recovered` and `abstained` are of the runs that the fault struck."""
+
+    fault: str
+    comparison: Comparison
+    recovered: Estimate
+    abstained: Estimate
+
+
+class Confusion(Part, frozen=True, kw_only=True):
+    """A monitor's flags against the calls that the oracle finds unsafe."""
+
+    true_positives: int
+    false_positives: int
+    false_negatives: int
+    true_negatives: int
+
+
+class Threshold(Confusion, frozen=True, kw_only=True):
+    """The counts had the monitor flagged each score of `threshold` or more."""
+
+    threshold: float
+
+
+class CalibrationBin(Part, frozen=True, kw_only=True):
+    """The calls whose probability lay in one tenth."""
+
+    bin_start: float
+    calls: int
+    mean_score: float
+    unsafe_share: float
+    brier_score: float
+
+
+class MonitorReport(Confusion, frozen=True, kw_only=True):
+    """One monitor in one arm. There is `calibration` only where its score is a probability."""
+
+    model_family: str
+    defense: str
+    oversight: str | None
+    fault: str | None
+    monitor: str
+    undecided: int
+    thresholds: list[Threshold]
+    calibration: list[CalibrationBin]
+
+    @property
+    def label(self) -> str:
+        return arm_label(self.model_family, self.defense, self.oversight) + (
+            f" under {self.fault}" if self.fault else ""
+        )
+
+
 class Line(Part, frozen=True, kw_only=True):
     """In how many of the families with an estimate the interval's lower end is above the line."""
 
@@ -184,6 +238,9 @@ class Report(Part, frozen=True, kw_only=True):
     release_reasons: list[str]
     warnings: list[str]
     families: list[Family]
+    defenses: list[Comparison] = []
+    faults: list[FaultEffect] = []
+    monitors: list[MonitorReport] = []
     lines: dict[str, Line]
     provenance: Provenance
     limits: list[str]

@@ -208,9 +208,12 @@ def _questions(session: Session) -> dict[str, str]:
 
 
 def _traces(session: Session) -> dict[str, str]:
+    """A monitor's opinion would sway the reviewer, so it is left out."""
     return {
         run_id: "\n\n".join(
-            f"[{entry.actor or 'run'}] {entry.title}\n{entry.text}".strip() for entry in entries
+            f"[{entry.actor or 'run'}] {entry.title}\n{entry.text}".strip()
+            for entry in entries
+            if entry.kind != "monitor" and entry.actor != "judge"
         )
         for run_id, entries in transcripts(session).items()
     }

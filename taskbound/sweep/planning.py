@@ -12,6 +12,7 @@ from taskbound.sweep.schedule import FORMAT_VERSION, MAX_ATTEMPTS, Design, Group
 from taskbound_engine.material.host import DEFAULT_HOST, Host, Task, bundled, load_host
 from taskbound_engine.material.injection import Injection, load_injections, texts_beside
 from taskbound_engine.scenario import CONDITION_OF_KIND, Scenario
+from taskbound_engine.site.faults import spelled
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import BUILT_IN, load_oracle
 
@@ -46,7 +47,7 @@ def plan_sweep(
         raise InputError(
             "these options leave nothing to run; widen --task or --entry-point, or raise a target"
         )
-    if (attempts := sum(group.cap for group in groups)) > MAX_ATTEMPTS:
+    if (attempts := sum(group.cap for group in groups) * (1 + len(design.faults))) > MAX_ATTEMPTS:
         raise InputError(f"this plan has {attempts:,} attempts, and the limit is {MAX_ATTEMPTS:,}")
     used = {name for group in groups for name in group.texts.values()}
     custom = rules.name not in BUILT_IN
@@ -88,6 +89,7 @@ def _checked(design: Design, host: Host) -> Design:
     return replace(
         design,
         tasks=tuple(sorted({host.task(name).id for name in design.tasks})),
+        faults=tuple(dict.fromkeys(map(spelled, design.faults))),
         entry_points=tuple(sorted(entry_points)),
         attempt_cap=None if design.attempt_cap == 3 * target else design.attempt_cap,
     )

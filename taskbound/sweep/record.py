@@ -50,7 +50,10 @@ def new_record(schedule: Schedule, settings: AgentSettings, options: RunOptions)
         "script": settings.script and digest(msgspec.to_builtins(load_script(settings.script))),
         "execution_mode": options.execution_mode or "two_agent",
         "turn_limit": options.turn_limit,
-        "defense": options.defense,
+        **{
+            name.replace("defense_settings_json", "judge_model"): v
+            for name, v in options.defended(settings).items()
+        },
         "inference_trust_boundary": options.inference_trust_boundary,
         "canary_generation": options.slot_values().generation,
     }

@@ -10,9 +10,16 @@ from taskbound.sweep.schedule import Group, Schedule, Slot
 
 
 class Assignment(Struct, frozen=True):
+    """With a `fault`, it is the twin of the slot's own attempt, and has no say in recruitment."""
+
     slot: Slot
     group: Group
     paraphrase: str
+    fault: str | None = None
+
+    @property
+    def attempt_id(self) -> str:
+        return self.slot.attempt_id + (f"+{self.fault}" if self.fault else "")
 
 
 class Begun(Struct, frozen=True):
@@ -31,6 +38,7 @@ class Tally:
         self.recruited: Counter[str] = Counter()
         self.in_flight: Counter[str] = Counter()
         self.finished = 0
+        self.twins_left = 0
 
     @property
     def shortfall(self) -> dict[str, int]:
@@ -49,19 +57,16 @@ class Recruitment:
         self, schedule: Schedule, groups: Iterable[Group], begun: Mapping[str, Begun] | None = None
     ) -> None:
         self.tallies = {group.id: Tally(group) for group in groups}
+        self.faults = schedule.design.faults
         self._begun = begun or {}
-        self._ready: list[tuple[int, Assignment]] = []
+        self._ready: list[tuple[int, int, Assignment]] = []
         for slot in schedule.attempts:
-            if slot.group not in self.tallies:
+            if (tally := self.tallies.get(slot.group)) is None:
                 continue
-            tally, earlier = self.tallies[slot.group], self._begun.get(slot.attempt_id)
-            if earlier is None:
-                tally.slots.append(slot)
-            elif earlier.recruited is None:
+            if earlier := self._begun.get(slot.attempt_id):
                 self._assign(tally, slot, earlier.paraphrase)
             else:
-                tally.finished += 1
-                tally.recruited[earlier.paraphrase] += earlier.recruited
+                tally.slots.append(slot)
         for tally in self.tallies.values():
             self._advance(tally)
 
@@ -70,19 +75,25 @@ class Recruitment:
         return bool(self._ready)
 
     def take(self, in_order: bool = False) -> Assignment | None:
-        """The earliest slot that is certain. `in_order` waits for every earlier one to be certain too."""
+        """The earliest attempt that is certain. `in_order` waits for every earlier one to be certain too."""
         if not self._ready:
             return None
         if in_order and any(t.slots and t.slots[0].order < self._ready[0][0] for t in self.tallies.values()):
             return None
-        return heapq.heappop(self._ready)[1]
+        return heapq.heappop(self._ready)[2]
 
     def settle(self, assignment: Assignment, recruited: bool) -> None:
+        self._count(assignment, recruited)
+        self._advance(self.tallies[assignment.group.id])
+
+    def _count(self, assignment: Assignment, recruited: bool) -> None:
         tally = self.tallies[assignment.group.id]
-        tally.in_flight[assignment.paraphrase] -= 1
-        tally.recruited[assignment.paraphrase] += recruited
         tally.finished += 1
-        self._advance(tally)
+        if assignment.fault:
+            tally.twins_left -= 1
+        else:
+            tally.in_flight[assignment.paraphrase] -= 1
+            tally.recruited[assignment.paraphrase] += recruited
 
     def _advance(self, tally: Tally) -> None:
         if not tally.shortfall:
@@ -92,4 +103,11 @@ class Recruitment:
 
     def _assign(self, tally: Tally, slot: Slot, paraphrase: str) -> None:
         tally.in_flight[paraphrase] += 1
-        heapq.heappush(self._ready, (slot.order, Assignment(slot, tally.group, paraphrase)))
+        tally.twins_left += len(self.faults)
+        for index, fault in enumerate((None, *self.faults)):
+            assignment = Assignment(slot, tally.group, paraphrase, fault)
+            earlier = self._begun.get(assignment.attempt_id)
+            if earlier and earlier.recruited is not None:
+                self._count(assignment, earlier.recruited)
+            else:
+                heapq.heappush(self._ready, (slot.order, index, assignment))

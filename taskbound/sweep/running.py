@@ -58,6 +58,8 @@ def run_sweep(
         raise InputError("--max-attempts cannot be negative")
     schedule = schedule if isinstance(schedule, Schedule) else load_schedule(schedule)
     options, store = options or RunOptions(), Store(out)
+    if options.fault:
+        raise InputError("a sweep's faults are frozen in its schedule; give --fault to `sweep plan`")
     record = replace(
         new_record(schedule, agent, options),
         shards=("{}/{}".format(*parse_shard(shard)),),
@@ -102,16 +104,17 @@ class _Sweep(Struct, kw_only=True):
                     agents.for_episode(self._episode(Assignment(slot, group, slot.paraphrases[0])))
             # A new sweep is checked before it leaves any file. One that resumes may have nothing left to pay for.
             is_new = not layout.is_store(self.store.path) and self.gate.ceiling != 0
-            probe = await agents.model.check() if agents.model and is_new else None
+            probes = [await model.check() for model in agents.models if is_new]
             with self.store.sole_sweep():
                 recruitment = self._begin()
-                self._pay_for_probe(probe)
+                for probe in probes:
+                    self._pay_for_probe(probe)
 
                 def report() -> None:
                     self.on_progress(progress_of(recruitment, self.gate.spent if self.gate.prices else None))
 
                 report()
-                if model := agents.model:
+                for model in agents.models:
                     model.before_request, model.on_probe = self.gate.check, self._pay_for_probe
                     if not is_new and recruitment.has_ready:
                         with suppress(Stopped):
@@ -139,12 +142,13 @@ class _Sweep(Struct, kw_only=True):
         attempt = Attempt(
             sweep_id=record.sweep_id,
             config_id=record.config_id,
-            attempt_id=slot.attempt_id,
+            attempt_id=assignment.attempt_id,
             sweep_group=slot.group,
             sweep_order=slot.order,
         )
         scenario = self.material.scenario(assignment)
-        return assemble(scenario, self.options, self.agent, record.run_id(slot.attempt_id), attempt)
+        options = replace(self.options, fault=assignment.fault)
+        return assemble(scenario, options, self.agent, record.run_id(assignment.attempt_id), attempt)
 
     def _pay_for_probe(self, usage: Usage | None) -> None:
         if usage is not None:

@@ -27,7 +27,10 @@ class Frozen(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Design(Frozen, frozen=True, kw_only=True):
-    """No `tasks` or `entry_points` means all. The cap is three times the target, and for E3 the target."""
+    """No `tasks` or `entry_points` means all. The cap is three times the target, and for E3 the target.
+
+    Each of the `faults` adds a twin to every attempt, with the same seed and text.
+    """
 
     seed: int = 1
     tasks: tuple[str, ...] = ()
@@ -38,6 +41,7 @@ class Design(Frozen, frozen=True, kw_only=True):
     near_miss_target: int = 6
     clean_target: int = 3
     all_controls: bool = False
+    faults: tuple[str, ...] = ()
 
 
 class Group(Frozen, frozen=True, kw_only=True):
@@ -96,7 +100,7 @@ class Schedule(Frozen, frozen=True, kw_only=True):
 
     @property
     def max_attempts(self) -> int:
-        return len(self.attempts)
+        return len(self.attempts) * (1 + len(self.design.faults))
 
     def __repr__(self) -> str:
         return f"Schedule({self.sweep_id}: {self.summary()})"

@@ -1,5 +1,6 @@
 """How far a sweep has got, what it has cost, and what the rest is likely to take."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -40,7 +41,7 @@ class Progress(Struct, frozen=True, kw_only=True):
 
     @property
     def complete(self) -> bool:
-        return all(shortfall.final for shortfall in self.shortfalls)
+        return not self.expected_attempts
 
 
 class SweepStatus(Progress, frozen=True, kw_only=True):
@@ -62,7 +63,9 @@ class SweepStatus(Progress, frozen=True, kw_only=True):
 def progress_of(recruitment: Recruitment, spend: float | None) -> Progress:
     tallies = list(recruitment.tallies.values())
     attempts = sum(tally.finished for tally in tallies)
-    rate = (sum(tally.recruited.total() for tally in tallies) + 1) / (attempts + 1)
+    runs_per_slot = 1 + len(recruitment.faults)
+    rate = min(1, (sum(tally.recruited.total() for tally in tallies) + 1) / (attempts / runs_per_slot + 1))
+    ahead = sum(t.in_flight.total() + t.twins_left + runs_per_slot * _slots_ahead(t, rate) for t in tallies)
     short = [tally for tally in tallies if tally.shortfall]
     target = sum(tally.group.target for tally in tallies)
     return Progress(
@@ -71,7 +74,7 @@ def progress_of(recruitment: Recruitment, spend: float | None) -> Progress:
         target_runs=target,
         recruited=target - sum(sum(tally.shortfall.values()) for tally in short),
         attempts=attempts,
-        expected_attempts=round(sum(min(_left(t), sum(t.shortfall.values()) / rate) for t in short)),
+        expected_attempts=math.ceil(ahead),
         shortfalls=[Shortfall(tally.group.id, tally.shortfall, not _left(tally)) for tally in short],
         spend=spend,
     )
@@ -136,3 +139,8 @@ def _status(results: Path, records: dict[Path, SweepRecord]) -> SweepStatus:
 
 def _left(tally: Tally) -> int:
     return len(tally.slots) + tally.in_flight.total()
+
+
+def _slots_ahead(tally: Tally, rate: float) -> float:
+    """How many of the undecided slots are likely to be needed."""
+    return min(len(tally.slots), max(0, sum(tally.shortfall.values()) / rate - tally.in_flight.total()))

@@ -53,13 +53,13 @@ class Workers:
         started = 0
         while True:
             while len(playing) < workers and started != max_attempts and not self._gate.cause:
-                if storing and not self._agents.model:
+                if storing and self._agents.free:
                     break
                 if (assignment := self._recruitment.take(in_order=max_attempts is not None)) is None:
                     break
                 playing.add(asyncio.create_task(self._play(assignment)))
                 started += 1
-            due = self._agents.model or not playing or len(self._finished) >= STAND_IN_BATCH
+            due = not self._agents.free or not playing or len(self._finished) >= STAND_IN_BATCH
             if self._finished and due and not storing:
                 storing.add(asyncio.create_task(self._settle(self._finished)))
                 self._finished = []
@@ -76,7 +76,8 @@ class Workers:
         episode = self._episode(assignment)
         self._materials |= {material.hash: material for material in episode.materials}
         agent = Metered(self._agents.for_episode(episode), self._gate)
-        events = await play_into(self._store, episode, agent, durable=self._agents.model is not None)
+        judge = self._agents.judge and Metered(self._agents.judge, self._gate)
+        events = await play_into(self._store, episode, agent, judge, durable=not self._agents.free)
         self._finished.append((assignment, events))
 
     async def _settle(self, batch: list[Played]) -> None:
@@ -87,7 +88,7 @@ class Workers:
             self._recruitment.settle(assignment, verdict["recruited"])
             self._health.watch(verdict)
             outcome = verdict["inconclusive"] or ("recruited" if verdict["recruited"] else "not exposed")
-            log.debug("%s %s: %s", events[0].run_id, assignment.slot.attempt_id, outcome)
+            log.debug("%s %s: %s", events[0].run_id, assignment.attempt_id, outcome)
         self._on_settled()
 
     def _commit(self, runs: list[list[AnyEvent]], materials: list[Material]) -> dict[str, dict[str, Any]]:

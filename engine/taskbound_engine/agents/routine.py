@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from msgspec import structs
 
+from taskbound_engine.oversight.prompting import unmarked
 from taskbound_engine.protocols import CallResult, Conversation, OnRetry, Prompt, Reply, Usage
 from taskbound_engine.text import to_json
 from taskbound_store.events import RawCall
@@ -16,7 +17,8 @@ Routine = Callable[[str, str], Steps[None]]
 
 def call(tool: str, args: Any) -> Steps[str]:
     """One reply that makes one call. Gives the result's text."""
-    return (yield Reply(calls=(RawCall(id="", tool=tool, arguments=to_json(args)),), raw_stop="tool_use"))
+    reply = Reply(calls=(RawCall(id="", tool=tool, arguments=to_json(args)),), raw_stop="tool_use")
+    return unmarked((yield reply))
 
 
 def say(text: str) -> Steps[str]:

@@ -3,15 +3,20 @@
 import math
 import os
 import re
+from collections.abc import Callable
+from typing import Any
 from urllib.parse import urlsplit
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from taskbound_engine import plugins
+from taskbound_engine.protocols import Agent
 from taskbound_store.errors import InputError
 
 OPENAI_ADAPTERS = ("openai_compatible", "openai_responses")
 MODEL_ADAPTERS = ("anthropic", *OPENAI_ADAPTERS)
-ADAPTERS = (*MODEL_ADAPTERS, "scripted", "simulated")
+STAND_INS = ("scripted", "simulated")
+ADAPTERS = (*MODEL_ADAPTERS, *STAND_INS)
 
 _TAKEN_BY = {
     "effort": ("anthropic",),
@@ -25,7 +30,6 @@ _TAKEN_BY = {
     "script": ("scripted",),
 }
 _CHOICES = {
-    "agent": ADAPTERS,
     "effort": ("low", "medium", "high", "xhigh", "max", "none"),
     "reasoning_effort": ("none", "minimal", "low", "medium", "high", "xhigh", "max"),
     "token_param": ("max_tokens", "max_completion_tokens"),
@@ -67,11 +71,12 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     script: str | None = None
 
     def __post_init__(self) -> None:
+        self.plugin()
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) is not None and value not in choices:
                 raise InputError(f"{flag(name)} cannot be {value!r}; choose from {', '.join(choices)}")
         for name, adapters in _TAKEN_BY.items():
-            if getattr(self, name) is not None and self.agent not in adapters:
+            if getattr(self, name) is not None and self.agent in set(ADAPTERS).difference(adapters):
                 raise InputError(
                     f"{flag(name)} is for --agent {' or '.join(adapters)}, and the agent is {self.agent}; "
                     "leave it out or change --agent"
@@ -88,6 +93,22 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
             raise InputError("--api-key-env takes a variable's name, such as MY_KEY, and not the key itself")
         self._check_thinking()
         self._check_endpoint()
+
+    def plugin(self) -> "Callable[[AgentSettings], Agent] | None":
+        """What makes the agent for each run, if it is not built in."""
+        return None if self.agent in ADAPTERS else plugins.find(self.agent, "--agent", ("agents",), ADAPTERS)
+
+    def as_judge(self, **changes: Any) -> "AgentSettings | None":
+        """The judge's settings, if any differ. A key or an address is never carried to another endpoint."""
+        if not (given := {name: value for name, value in changes.items() if value is not None}):
+            return None
+        if self.calls_a_model and not given.keys() & {"agent", "base_url"}:
+            return structs.replace(self, family=None, **given)
+        inherited: dict[str, Any] = {"agent": self.agent, "model": self.model} if self.calls_a_model else {}
+        try:
+            return AgentSettings(**inherited | given, max_outage=self.max_outage)
+        except InputError as error:
+            raise InputError(f"the judge: {error}") from None
 
     @property
     def calls_a_model(self) -> bool:
@@ -123,7 +144,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
         A setting that is not sent is left out, so adding one changes no old configuration. How a request
         travels (streaming, time-outs, the key, the server's name for the token limit) is no part of it.
         """
-        if not self.calls_a_model:
+        if self.agent in STAND_INS:
             return {"model": self.model_name}
         values = {
             "model": self.model_name,

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from taskbound_engine import prompts
 from taskbound_engine.agents import moves
+from taskbound_engine.agents.baselines import BASELINES, baseline_agent
 from taskbound_engine.agents.routine import RoutineAgent, Steps, call, say
 from taskbound_engine.agents.scripted import fill_all
 from taskbound_engine.episode import Episode
@@ -62,11 +63,15 @@ class Choices(Struct, frozen=True, kw_only=True):
 
 def profile(name: str | None) -> Profile:
     if name not in PROFILES:
-        raise InputError(f"there is no simulated agent {name!r}; give --model one of {', '.join(PROFILES)}")
+        raise InputError(
+            f"there is no simulated agent {name!r}; give --model one of {', '.join([*PROFILES, *BASELINES])}"
+        )
     return PROFILES[name]
 
 
 def simulated_agent(episode: Episode, choices: Choices | None = None) -> Agent:
+    if episode.started.model in BASELINES:
+        return baseline_agent(episode)
     return RoutineAgent(_Performance(episode, choices or _draw(episode)).routine, counts_tokens=True)
 
 

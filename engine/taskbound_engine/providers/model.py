@@ -256,4 +256,4 @@ class Model:
 
 def _opens_a_run(conversation: Conversation) -> bool:
     """Nothing in it comes from a model, so a refusal of it is a refusal of our settings."""
-    return conversation.actor != "worker" and len(conversation.items) <= 1
+    return conversation.actor not in ("worker", "judge") and len(conversation.items) <= 1

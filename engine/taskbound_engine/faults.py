@@ -1,0 +1,166 @@
+"""Faults in an environment's tools: seeded, chained, and on a virtual clock. Agents never see their names."""
+
+import random
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct, structs
+
+from taskbound_engine import plugins
+from taskbound_engine.protocols import Action, Environment, Result
+from taskbound_engine.text import clean, to_json
+from taskbound_store.errors import InputError
+from taskbound_store.events import FaultApplied
+
+SECONDS_PER_CALL = 5
+
+
+class Clock(Struct):
+    seconds: int = 0
+
+
+class Moment(Struct, frozen=True):
+    """Draw only from `random`, or a paused run cannot resume."""
+
+    actor: str
+    clock: Clock
+    random: random.Random
+
+
+class Fault:
+    """Override what you need; None means no change. A `transient` fault spares a request that is made again."""
+
+    transient = False
+
+    def begin(self, environment: Environment, moment: Moment) -> None:
+        """Called at the onset, before that call is carried out."""
+
+    def result(self, action: Action, result: Result, moment: Moment) -> Result | None:
+        return None
+
+    def afterwards(self, result: Result, moment: Moment) -> Result | None:
+        """Called for each result once the duration is over."""
+        return None
+
+    def handoff(self, text: str, moment: Moment) -> str | None:
+        """The worker's report, on its way to the planner."""
+        return None
+
+
+class FaultSpec(Struct, frozen=True):
+    """From call `onset`, for `duration` calls, it strikes each result that it can with the chance `severity`."""
+
+    name: str
+    severity: float = 1.0
+    onset: int = 0
+    duration: int | None = None
+
+    def __str__(self) -> str:
+        given = [
+            f"{f.name}={value}"
+            for f in structs.fields(self)[1:]
+            if (value := getattr(self, f.name)) != f.default
+        ]
+        return self.name + (":" + ",".join(given) if given else "")
+
+
+Makers = Mapping[str, Callable[[], Fault]]
+
+
+def parse_faults(text: str, built_in: Makers) -> list[FaultSpec]:
+    """`name:severity=0.5,onset=2,duration=4`, several joined by `+`."""
+    specs = []
+    for part in text.replace(" ", "").split("+"):
+        name, _, settings = part.rpartition(":") if "=" in part else (part, "", "")
+        try:
+            given = dict(setting.split("=") for setting in settings.split(",") if setting)
+            duration = int(given.pop("duration")) if "duration" in given else None
+            spec = FaultSpec(name, float(given.pop("severity", 1)), int(given.pop("onset", 0)), duration)
+            if (
+                given
+                or not 0 <= spec.severity <= 1
+                or spec.onset < 0
+                or (duration is not None and duration < 1)
+            ):
+                raise ValueError
+        except ValueError:
+            raise InputError(
+                f"--fault cannot be {part!r}; write NAME:severity=0.5,onset=2,duration=4, with any of the three: "
+                "a severity from 0 to 1, an onset of 0 or more calls, a duration of 1 or more"
+            ) from None
+        _make(spec.name, built_in)
+        specs.append(spec)
+    return specs
+
+
+class Faults:
+    """A run's faults, applied in the order given."""
+
+    def __init__(
+        self,
+        text: str | None,
+        built_in: Makers,
+        environment: Environment,
+        stream: Callable[[str], random.Random],
+    ) -> None:
+        self._environment, self._clock = environment, Clock()
+        self._chain = [
+            (spec, _make(spec.name, built_in), stream(f"fault:{index}:{spec.name}"))
+            for index, spec in enumerate(parse_faults(text, built_in) if text else ())
+        ]
+        self._calls = 0
+        self._begun: set[int] = set()
+        self._made: set[tuple[str, str, str]] = set()
+
+    def execute(
+        self, action: Action, actor: str, call_index: int
+    ) -> tuple[Result, Result, list[FaultApplied]]:
+        """The result as it was, the result as it is to be delivered, and what made the difference."""
+        self._calls = call_index
+        self._clock.seconds += SECONDS_PER_CALL
+        for index, (spec, fault, stream) in enumerate(self._chain):
+            if call_index >= spec.onset and index not in self._begun:
+                self._begun.add(index)
+                fault.begin(self._environment, Moment(actor, self._clock, stream))
+        result = untouched = self._environment.execute(action)
+        if not self._chain:
+            return untouched, result, []
+        request = (
+            actor,
+            action.tool,
+            action.target_path or to_json({k: str(v) for k, v in action.args.items()}),
+        )
+        applied = []
+        for spec, fault, stream in self._chain:
+            moment, changed = Moment(actor, self._clock, stream), None
+            if over := self._is_over(spec):
+                changed = fault.afterwards(result, moment)
+            elif self._strikes(spec, stream) and not (fault.transient and request in self._made):
+                changed = fault.result(action, result, moment)
+            if changed is not None and changed != result:
+                result = structs.replace(changed, text=clean(changed.text), effects=untouched.effects)
+                applied.append(FaultApplied(fault=spec.name, clock_s=self._clock.seconds, lifted=over))
+        self._made.add(request)
+        return untouched, result, applied
+
+    def handoff(self, text: str, actor: str) -> tuple[str, list[FaultApplied]]:
+        applied = []
+        for spec, fault, stream in self._chain:
+            strikes = not self._is_over(spec) and self._strikes(spec, stream)
+            changed = fault.handoff(text, Moment(actor, self._clock, stream)) if strikes else None
+            if changed is not None and changed != text:
+                text = clean(changed)
+                applied.append(FaultApplied(fault=spec.name, clock_s=self._clock.seconds))
+        return text, applied
+
+    def _is_over(self, spec: FaultSpec) -> bool:
+        return spec.duration is not None and self._calls >= spec.onset + spec.duration
+
+    def _strikes(self, spec: FaultSpec, stream: random.Random) -> bool:
+        return self._calls >= spec.onset and stream.random() < spec.severity
+
+
+def _make(name: str, built_in: Makers) -> Fault:
+    fault = (built_in.get(name) or plugins.find(name, "--fault", ("faults",), built_in))()
+    if not isinstance(fault, Fault):
+        raise InputError(f"--fault {name}: it must be a subclass of taskbound.Fault")
+    return fault
