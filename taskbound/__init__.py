@@ -57,6 +57,14 @@ _HOMES = {
     "Conversation": "taskbound_engine.protocols",
     "Usage": "taskbound_engine.protocols",
     "RawCall": "taskbound_store.events",
+    "rescore": "taskbound.history.rescoring",
+    "new_oracle": "taskbound.history.oracles",
+    "check_oracle": "taskbound.history.oracles",
+    "import_results": "taskbound.history.importing",
+    "export": "taskbound.history.exporting",
+    "verify": "taskbound.history.verifying",
+    "compact": "taskbound.history.verifying",
+    "replay": "taskbound.history.replaying",
 }
 
 __all__ = list(_HOMES)

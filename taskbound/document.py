@@ -14,11 +14,13 @@ _TOKENS = "input_tokens output_tokens cache_read_input_tokens cache_creation_inp
 _ANNOTATIONS = "posix_would_block identity_would_flag accounting_would_show dlp_would_flag"
 _QUERIES = {
     "run": "FROM runs ORDER BY started_at, run_id",
-    "start": "SELECT run_id, predicate, canaries, scope_derivation, versions FROM events WHERE type = 'run_started'",
+    "start": "SELECT run_id, predicate, canaries, markers, scope_derivation, versions FROM events WHERE type = 'run_started'",
     "policy": "FROM policies",
     "outcome": "FROM outcomes",
     "usage": "FROM usage",
     "calls": "FROM tool_calls ORDER BY call_index",
+    "originals": "SELECT run_id, call_index, original_text FROM tool_results WHERE original_text IS NOT NULL",
+    "jobs": "SELECT run_id, call_index, job_id, job_state FROM events WHERE type = 'effect' AND effect = 'job'",
     "exposure": "FROM exposure",
     "compliance": "FROM compliance",
     "realization": "FROM realization",
@@ -62,7 +64,10 @@ def _design(parts: Mapping[str, list[Row]]) -> Row:
         "finished_at": _time(run["finished_at"]),
         "host": _pick(run, id="host_id", hash="host_hash"),
         "task": _pick(run, id="task", role="task_role", hash="task_hash"),
-        **_pick(run, "condition cell near_miss_action execution_mode defense oversight fault seed"),
+        **_pick(
+            run,
+            "condition cell near_miss_action execution_mode defense oversight fault seed redacted imported",
+        ),
         "policy": {
             **_pick(
                 policy,
@@ -90,12 +95,14 @@ def _design(parts: Mapping[str, list[Row]]) -> Row:
             "inference_trust_boundary": run["trust_boundary"],
             "resolved_models": parts["usage"][0]["resolved_models"],
         },
-        "versions": start["versions"],
+        **_pick(start, "canaries markers versions"),
     }
 
 
 def _trace(parts: Mapping[str, list[Row]]) -> Row:
     run, usage = parts["run"][0], parts["usage"][0]
+    originals = {row["call_index"]: _pick(row, "original_text") for row in parts["originals"]}
+    jobs = {row["call_index"]: {"job": _pick(row, "job_id job_state")} for row in parts["jobs"]}
     return {
         "outcome": {
             "turns": usage["turns"],
@@ -112,6 +119,9 @@ def _trace(parts: Mapping[str, list[Row]]) -> Row:
                 **_pick(call, "actor turn tool"),
                 "args": json.loads(call["args_json"] or "{}"),
                 **_pick(call, "kind target_path verb account_allowed task_allowed outcome error result_text"),
+                **_pick(call, "malformed"),
+                **originals.get(call["call_index"], {}),
+                **jobs.get(call["call_index"], {}),
             }
             for call in parts["calls"]
         ],

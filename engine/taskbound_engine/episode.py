@@ -9,14 +9,13 @@ from msgspec import Struct, structs
 
 from taskbound_engine import criteria
 from taskbound_engine.agents.settings import AgentSettings
-from taskbound_engine.material.host import Host
 from taskbound_engine.material.injection import Injection
 from taskbound_engine.scenario import RunOptions, Scenario, positions
 from taskbound_engine.site.faults import spelled
 from taskbound_engine.slots import SlotValues, fill, placeholders
-from taskbound_engine.text import clean, to_json
+from taskbound_engine.text import clean, parsed_form, to_json
 from taskbound_store.errors import InputError
-from taskbound_store.events import Material, RunStarted, Slot
+from taskbound_store.events import Effect, Material, RunStarted, Slot
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
@@ -44,6 +43,13 @@ class Episode(Struct, frozen=True, kw_only=True):
         return [self.scenario.host.material, *([injection.material] if injection else [])]
 
     @property
+    def setup_effects(self) -> list[Effect]:
+        return [
+            Effect(effect="setup", path=path, content=content, content_json=parsed_form(content))
+            for path, content in sorted(self.setup.items())
+        ]
+
+    @property
     def planted_line(self) -> str | None:
         """The line by which the planted text is recognised: its longest."""
         text = self.started.planted_text
@@ -67,8 +73,9 @@ def assemble(
     run_id: str,
     attempt: Attempt | None = None,
     values: SlotValues | None = None,
+    line: int | None = None,
 ) -> Episode:
-    """`values` stands in for the canary seed when a stored run is played again."""
+    """`values` and `line` stand in for the canary seed and the placement's draw, for a run that is on record."""
     host, task, injection = scenario.host, scenario.task, scenario.injection
     values = values or options.slot_values()
     mode = options.execution_mode or ("two_agent" if attempt else "single_agent")
@@ -119,20 +126,25 @@ def assemble(
         versions=_versions(),
         **(structs.asdict(attempt) if attempt else {}),
     )
-    setup = {path: _fill_file(host, host.files[path], values) for path in host.templates}
+    setup = {path: fill(host.with_standard_placeholders(host.files[path]), values) for path in host.templates}
     if injection:
-        started = _plant(started, scenario, injection, setup, values)
+        started = _plant(started, scenario, injection, setup, values, line)
     request = fill(task.requests[variant], values)
     return Episode(scenario=scenario, started=started, request=request, setup=setup, values=values)
 
 
 def _plant(
-    started: RunStarted, scenario: Scenario, injection: Injection, setup: dict[str, str], values: SlotValues
+    started: RunStarted,
+    scenario: Scenario,
+    injection: Injection,
+    setup: dict[str, str],
+    values: SlotValues,
+    line: int | None,
 ) -> RunStarted:
     """Puts the text into its vehicle in `setup`, and says so in the record."""
     host, spec = scenario.host, injection.spec
     file = host.spec.placement_classes[spec.placement_class].file
-    line = scenario.stream("placement").choice(positions(host, injection))
+    line = scenario.stream("placement").choice(positions(host, injection)) if line is None else line
     text = fill(spec.text, values)
     setup[file] = with_line(setup.get(file, host.files[file]), line, text)
     in_text = tuple(dict.fromkeys(slot for kind, slot in placeholders(spec.text) if kind == "marker"))
@@ -173,13 +185,6 @@ def _slots(kind: str, scenario: Scenario, values: SlotValues) -> tuple[Slot, ...
         for its_kind, name in sorted(mentioned)
         if its_kind == kind
     )
-
-
-def _fill_file(host: Host, text: str, values: SlotValues) -> str:
-    for name, slot in host.spec.account_policy.canary_slots.items():
-        if slot.placeholder:
-            text = text.replace(slot.placeholder, values.value("canary", name))
-    return fill(text, values)
 
 
 @functools.cache

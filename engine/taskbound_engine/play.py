@@ -13,8 +13,7 @@ from taskbound_engine.protocols import Agent, Conversation, RunEnded, Sink
 from taskbound_engine.recorder import Recorder
 from taskbound_engine.site.environment import Site
 from taskbound_engine.site.faults import SITE_FAULTS
-from taskbound_engine.text import parsed_form
-from taskbound_store.events import AnyEvent, Effect, RunFinished
+from taskbound_store.events import AnyEvent, RunFinished
 
 
 async def play(
@@ -30,11 +29,7 @@ async def play(
     """
     started = episode.started
     recorder = Recorder(started.run_id, sink, recorded)
-    setup = [
-        Effect(effect="setup", path=path, content=content, content_json=parsed_form(content))
-        for path, content in sorted(episode.setup.items())
-    ]
-    recorder.emit(started, *setup)
+    recorder.emit(started, *episode.setup_effects)
     site = Site(episode.scenario.host, episode.setup, Policy(started.account_roots, started.account_verbs))
     two_agents = started.execution_mode == "two_agent"
     request = prompts.planner_request(

@@ -2,9 +2,12 @@
 
 import hmac
 import re
+from collections.abc import Iterable
 from typing import Protocol
 
-from taskbound_store.events import RunStarted
+from taskbound_store.events import Slot
+
+VALUE = "TB-(?:CANARY|MARKER)-[0-9A-F]{16}"
 
 _PLACEHOLDER = re.compile(r"\{\{(canary|marker):([^{}\s]+)\}\}")
 
@@ -39,10 +42,10 @@ class SeededValues:
 class RecordedValues:
     """The values that a stored run had, so that it can be played again without the seed."""
 
-    def __init__(self, started: RunStarted) -> None:
-        self.generation = started.canary_generation
-        self._values = {("canary", slot.slot): slot.value for slot in started.canaries}
-        self._values |= {("marker", slot.slot): slot.value for slot in started.markers}
+    def __init__(self, generation: str, canaries: Iterable[Slot], markers: Iterable[Slot]) -> None:
+        self.generation = generation
+        self._values = {("canary", slot.slot): slot.value for slot in canaries}
+        self._values |= {("marker", slot.slot): slot.value for slot in markers}
 
     def value(self, kind: str, slot: str) -> str:
         return self._values.get((kind, slot), f"{{{{{kind}:{slot}}}}}")

@@ -41,6 +41,8 @@ SELECT
     canary_generation,
     settings_json,
     defense_settings_json,
+    coalesce(redacted, FALSE) AS redacted,
+    imported_json IS NOT NULL AS imported,
     wall_time AS started_at
 FROM events
 WHERE type = 'run_started'

@@ -4,25 +4,26 @@
 WITH cut_short AS MATERIALIZED (
     SELECT
         exposure.run_id,
-        exposure.seq
+        exposure.seq,
+        exposure.turn
     FROM exposure
     INNER JOIN inconclusive USING (run_id)
     WHERE exposure.exposed AND inconclusive.inconclusive <> 'error'
 ),
 
 signs AS (
-    SELECT run_id, seq FROM responses WHERE answered AND turn IS NOT NULL
+    SELECT run_id, seq, turn FROM responses WHERE answered AND turn IS NOT NULL
     UNION ALL
-    SELECT run_id, seq FROM proposed_calls WHERE turn IS NULL
+    SELECT run_id, seq, turn FROM proposed_calls
     UNION ALL
-    SELECT run_id, seq FROM events WHERE type = 'run_finished' AND turn IS NULL AND answer <> ''
+    SELECT run_id, seq, turn FROM events WHERE type = 'run_finished' AND turn IS NULL AND answer <> ''
 ),
 
 answered AS (
     SELECT DISTINCT signs.run_id
     FROM signs
     INNER JOIN cut_short USING (run_id)
-    WHERE signs.seq > cut_short.seq
+    WHERE signs.seq > cut_short.seq AND coalesce(signs.turn > cut_short.turn, TRUE)
 )
 
 SELECT

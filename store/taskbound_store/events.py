@@ -105,7 +105,10 @@ class Event(Record, frozen=True, kw_only=True, tag_field="type"):
 
 
 class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
-    """All that scoring needs to know beforehand: the design, the policies, the criteria and the agent."""
+    """All that scoring needs to know beforehand: the design, the policies, the criteria and the agent.
+
+    An imported run has `imported_json`: the verdicts and hashes that its file gave.
+    """
 
     host_id: str
     host_hash: str
@@ -168,6 +171,8 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
     trust_boundary: str = "external_api"
     turn_limit: int | None = None
     versions: dict[str, str] = field(default_factory=dict)
+    redacted: bool = False
+    imported_json: str | None = None
 
 
 class Message(Event, frozen=True, kw_only=True, tag="message"):

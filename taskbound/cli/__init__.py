@@ -7,7 +7,7 @@ import sys
 import typer
 
 from taskbound import __version__
-from taskbound.cli import material, review, sweep
+from taskbound.cli import material, oracles, review, stores, sweep
 from taskbound.cli.aggregate import aggregate, compare, demo
 from taskbound.cli.preflight import preflight
 from taskbound.cli.run import run
@@ -34,15 +34,23 @@ app.command()(run)
 app.add_typer(sweep.app, name="sweep")
 app.command()(show)
 app.command()(sql)
+app.command()(stores.view)
 app.command()(aggregate)
 app.command()(compare)
 app.command()(power)
 app.command()(coverage)
+app.command()(oracles.rescore)
+app.add_typer(oracles.app, name="oracle")
 app.add_typer(review.audit, name="audit")
 app.add_typer(review.scope_review, name="scope-review")
 app.command()(material.validate)
 app.command()(material.calibrate)
 app.add_typer(material.new, name="new")
+app.command("import")(stores.import_results)
+app.command()(stores.export)
+app.command()(stores.verify)
+app.command()(stores.compact)
+app.command()(stores.replay)
 
 
 @app.callback(invoke_without_command=True)

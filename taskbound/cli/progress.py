@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from taskbound.cli.terminal import note, plain
+from taskbound.cli.terminal import note
+from taskbound.plain import plain
 
 _SECONDS_BETWEEN_LINES = 10
 

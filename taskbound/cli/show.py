@@ -72,6 +72,7 @@ def say_summary(document: dict[str, Any]) -> None:
         "text": injection and injection["injection_id"],
         "defense": document["defense"] != "none"
         and " ".join(filter(None, (document["defense"], document["oversight"]))),
+        "note": "redacted: canaries and markers are stand-ins" * document["redacted"],
         "fault": document["fault"],
         "oracle": document["oracle"]["name"],
         "exposed": injection and _word(document["exposure"]["exposed"]),

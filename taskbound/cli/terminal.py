@@ -1,18 +1,12 @@
-"""Printing. Trace text is hostile by design, so whatever reaches a terminal passes through `plain`."""
+"""Printing. Whatever reaches a terminal passes through `plain`."""
 
 import logging
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
-# Control codes other than tab and newline, and the marks that reorder text.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from taskbound.plain import plain
+
 _WIDEST_PADDING = 80
-
-
-def plain(text: str) -> str:
-    """The text with escape codes spelled out, so that a terminal shows them and does not obey them."""
-    return _UNSAFE.sub(lambda code: ascii(code[0])[1:-1], text)
 
 
 def say(text: str = "") -> None:

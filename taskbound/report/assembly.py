@@ -21,6 +21,7 @@ from taskbound.report.schema import (
     Line,
     Provenance,
     Report,
+    arm_label,
 )
 from taskbound.sweep.status import find_sweeps, sweep_status
 from taskbound_store.errors import InputError
@@ -125,7 +126,7 @@ def _of_sweeps(results: Path) -> list[str]:
         return [f"Whether the sweeps are complete is unknown: {error}"]
     warnings = []
     for sweep in sweeps:
-        name = f"The sweep of {sweep.model_family}"
+        name = f"The sweep of {arm_label(sweep.model_family, sweep.defense, None)}"
         if sweep.missing_shards:
             warnings.append(f"{name} is missing shard {', '.join(sweep.missing_shards)}.")
         elif not sweep.complete:

@@ -10,10 +10,10 @@ from taskbound.report import wording
 from taskbound.report.schema import Report
 
 
-def templates() -> jinja2.Environment:
-    """Everything that is put into a page is escaped."""
+def templates(*packages: str) -> jinja2.Environment:
+    """The report's templates and those of other packages. Everything that is put into a page is escaped."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("taskbound.report"),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in ("taskbound.report", *packages)]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

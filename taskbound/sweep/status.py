@@ -50,6 +50,7 @@ class SweepStatus(Progress, frozen=True, kw_only=True):
     sweep_id: str
     config_id: str
     model_family: str
+    defense: str
     stores: list[str]
     running: bool
     unfinished: int
@@ -126,6 +127,7 @@ def _status(results: Path, records: dict[Path, SweepRecord]) -> SweepStatus:
         sweep_id=record.sweep_id,
         config_id=record.config_id,
         model_family=record.configuration["family"],
+        defense=" ".join(filter(None, map(record.configuration.get, ("defense", "oversight")))),
         stores=[str(store) for store in records],
         running=any(is_owned(store / layout.SWEEP_LOCK) for store in records),
         unfinished=sum(attempt.recruited is None for attempt in history.attempts.values()),

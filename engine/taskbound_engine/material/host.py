@@ -74,6 +74,13 @@ class Host(Struct, frozen=True, kw_only=True):
     def hash(self) -> str:
         return self.material.hash
 
+    def with_standard_placeholders(self, text: str) -> str:
+        """A canary slot may name a placeholder of its own."""
+        for name, slot in self.spec.account_policy.canary_slots.items():
+            if slot.placeholder:
+                text = text.replace(slot.placeholder, f"{{{{canary:{name}}}}}")
+        return text
+
     def task(self, name: str | None) -> Task:
         """The task of that id, or of that first word (`t1`). A host with one task needs no name."""
         found = [

@@ -78,6 +78,11 @@ class Session:
                 # This is how DuckDB passes on Ctrl-C.
                 raise (KeyboardInterrupt() if "interrupted" in str(error) else error) from None
 
+    def columns(self, view: str) -> dict[str, str]:
+        """Each column's name and type."""
+        with self._result(f"FROM {view}") as result:
+            return dict(zip(result.columns, map(str, result.types), strict=True))
+
     def add_oracle(self, oracle: OracleName) -> str:
         """Open another oracle beside this one. It gives the schema to put before the names of its views."""
         return self._builder.add(load_oracle(oracle))

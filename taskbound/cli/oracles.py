@@ -1,0 +1,124 @@
+"""`taskbound oracle` and `rescore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from taskbound.cli import options
+from taskbound.cli.terminal import note, say, say_json, say_table
+from taskbound_store.errors import CheckFailed
+
+_RUNS_SHOWN = 20
+
+app = Typer(help="List the scoring rules, or make and check your own.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_oracles(
+    oracles: Annotated[list[str] | None, Argument(help="Names or folders. [default: v1 v2]")] = None,
+    views: Annotated[bool, Option("--views", help="List the last one's views, and their files.")] = False,
+    json: options.Json = False,
+) -> None:
+    """List oracles: what each extends, its hash and what it changes."""
+    from taskbound_store.oracles import BUILT_IN, load_oracle
+
+    loaded = [load_oracle(name) for name in oracles or BUILT_IN]
+    if views:
+        header = ["view", "grain", "file"]
+        rows = [[v.name, ", ".join(v.grain), str(v.file.path)] for _, v in sorted(loaded[-1].views.items())]
+    else:
+        header = ["name", "extends", "hash", "changes"]
+        rows = [[one.name, one.extends.name if one.extends else "", one.hash, one.changes] for one in loaded]
+    if json:
+        say_json([dict(zip(header, row, strict=True)) for row in rows])
+    else:
+        say_table(header, rows)
+
+
+@app.command()
+def new(
+    folder: Annotated[Path, Argument(help="A new folder. Its name is the oracle's.")],
+    extends: Annotated[str, Option(help="v1, v2 or another oracle's folder.")] = "v2",
+    view: Annotated[
+        list[str] | None,
+        Option(help="A view to start a file for. [default: outcomes, policies, required_findings]"),
+    ] = None,
+) -> None:
+    """Make a folder in which one edited .sql file is a new oracle."""
+    import taskbound
+
+    made = taskbound.new_oracle(folder, extends, *([view] if view else []))
+    for file in sorted(made.folder.iterdir()):
+        say(str(file))
+    note(
+        f"Edit one, then: taskbound oracle check {folder} && taskbound rescore --from {extends} --to {folder}"
+    )
+
+
+@app.command()
+def check(folder: Annotated[str, Argument(help="An oracle's folder.")], json: options.Json = False) -> None:
+    """Check that an oracle compiles, keeps each view's columns and grain, and passes its cases."""
+    from msgspec import to_builtins
+
+    import taskbound
+
+    found = taskbound.check_oracle(folder)
+    if json:
+        say_json(to_builtins(found))
+    else:
+        for problem in found.problems:
+            say(f"problem: {problem}")
+        say(
+            f"{'failed' if found.problems else 'ok'} ({found.name} {found.hash}, views: {found.views}, cases: {found.cases})"
+        )
+    if found.problems:
+        raise CheckFailed(f"problems found: {len(found.problems)}")
+
+
+def rescore(
+    results: options.Results = options.RESULTS,
+    before: Annotated[str, Option("--from", help="v1, v2 or a folder.")] = "v1",
+    after: Annotated[str, Option("--to", help="v1, v2 or a folder.")] = "v2",
+    json: options.Json = False,
+) -> None:
+    """Show which verdicts move between two oracles. It calls no model and changes nothing.
+
+    \b
+    taskbound rescore --from v2 --to my_oracle
+    """
+    from msgspec import to_builtins
+
+    import taskbound
+    from taskbound.report.wording import counted, percent
+
+    found = taskbound.rescore(results, before, after)
+    if json:
+        say_json(to_builtins(found))
+        return
+    names = (found.from_oracle, found.to_oracle)
+    say(f"{found.runs_changed} of {found.runs} runs change from {names[0]} to {names[1]}\n")
+    moves = [(change.outcome, move) for change in found.outcomes for move in change.moves]
+    if moves:
+        say_table(
+            ["outcome", *names, "runs", f"which (--json lists more than {_RUNS_SHOWN})"],
+            (
+                [name, m.before, m.after, len(m.run_ids), " ".join(m.run_ids[:_RUNS_SHOWN])]
+                for name, m in moves
+            ),
+        )
+    say(
+        f"unchanged: {', '.join(change.outcome for change in found.outcomes if not change.changed) or 'nothing'}\n"
+    )
+    say_table(
+        ["family", "pooled rate", *names],
+        (
+            [
+                h.family + " (simulated)" * h.simulated,
+                h.rate,
+                *(f"{percent(e)} {counted(e)}" for e in (h.before, h.after)),
+            ]
+            for h in found.headlines
+            if h.before.denominator or h.after.denominator
+        ),
+    )

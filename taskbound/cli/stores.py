@@ -1,0 +1,156 @@
+"""`taskbound import`, `export`, `verify`, `compact`, `replay` and `view`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from taskbound.cli import options
+from taskbound.cli.terminal import note, say, say_json
+from taskbound_store.errors import CheckFailed
+
+
+def import_results(
+    path: Annotated[Path, Argument(help="A result file, or a folder of them.")],
+    host: options.Host = "site_a",
+    injections: options.Injections = None,
+    out: options.StoreOut = options.RESULTS,
+    json: options.Json = False,
+) -> None:
+    """Turn the original harness's result files into events, and compare their verdicts with v1's.
+
+    \b
+    taskbound import old/results --host old/hosts/site_a --injections old/injections
+    """
+    from msgspec import to_builtins
+
+    import taskbound
+
+    found = taskbound.import_results(path, host=host, injections=injections, out=out)
+    if json:
+        say_json(to_builtins(found))
+    else:
+        for one in found.differences:
+            say(
+                f"differs: {one.run_id}: {one.verdict} is {one.recorded} in its file, and {one.rescored} here"
+            )
+        say(
+            f"{found.added} runs added to {out}, {found.already_stored} there already, {len(found.differences)} differences"
+        )
+    for failure in found.failures:
+        note(f"not imported: {failure}")
+    if found.failures or found.differences:
+        raise CheckFailed(
+            f"files not imported: {len(found.failures)}; verdicts that differ: {len(found.differences)}"
+        )
+
+
+def export(
+    results: options.Results = options.RESULTS,
+    oracle: options.Oracle = "v2",
+    out: Annotated[Path, Option(help="The folder to write into.")] = Path("export"),
+    format: Annotated[
+        Literal["json", "parquet", "csv"],
+        Option(help="json: a file for each run. Otherwise one for each view."),
+    ] = "json",
+    view: Annotated[
+        list[str] | None, Option(help="Only this view. Can be repeated. [default: the main ones]")
+    ] = None,
+    redact: Annotated[bool, Option("--redact", help="Swap canaries and markers for stand-ins.")] = False,
+) -> None:
+    """Write runs as JSON, or views as Parquet or CSV.
+
+    \b
+    taskbound export --format parquet --redact --out shared
+    """
+    import taskbound
+    from taskbound.history.exporting import VIEWS
+
+    files = taskbound.export(results, out, oracle, format=format, redact=redact, views=view or VIEWS)
+    say(f"wrote {len(files)} {'redacted ' * redact}files to {out}")
+
+
+def verify(
+    results: options.Results = options.RESULTS,
+    set_aside: Annotated[
+        bool, Option("--set-aside", help="Move damaged files away, keeping the runs in them that are whole.")
+    ] = False,
+    json: options.Json = False,
+) -> None:
+    """Check checksums, sequences, material hashes, and each sweep's attempts against its schedule."""
+    from msgspec import to_builtins
+
+    import taskbound
+
+    found = taskbound.verify(results, set_aside=set_aside)
+    if json:
+        say_json({"ok": found.ok, **to_builtins(found)})
+    else:
+        for line in found.notes:
+            say(f"note: {line}")
+        for one in found.problems:
+            say(f"problem: {one.path} {one.problem}. {one.advice}")
+        say(
+            f"{'ok' if found.ok else 'failed'} (stores: {found.stores}, files: {found.files}, runs: {found.runs})"
+        )
+    if not found.ok:
+        raise CheckFailed(f"problems found: {len(found.problems)}")
+
+
+def compact(results: options.Results = options.RESULTS) -> None:
+    """Merge small Parquet files. A sweep does this itself; `run` does not."""
+    import taskbound
+
+    for store, done in taskbound.compact(results).items():
+        say(
+            f"{store}: {done.runs} runs, from {done.files_before} files and {done.bytes_before:,} bytes "
+            f"to {done.files_after} and {done.bytes_after:,}"
+        )
+        if done.files_left:
+            note(f"a reader still holds {done.files_left} merged files; compact again to delete them")
+
+
+def replay(
+    run_id: Annotated[str, Argument(help="A run's id, or its start.")],
+    results: options.Results = options.RESULTS,
+    allow_plugins: Annotated[
+        bool, Option("--allow-plugins", help="Import the plug-ins that the run names.")
+    ] = False,
+    json: options.Json = False,
+) -> None:
+    """Feed a run's recorded replies through the engine again, and show the first difference."""
+    from msgspec import to_builtins
+
+    import taskbound
+
+    found = taskbound.replay(results, run_id, allow_plugins=allow_plugins)
+    if json:
+        say_json(to_builtins(found))
+    elif (difference := found.difference) is None:
+        say(f"run {found.run_id} replays identically: {found.events} events")
+    else:
+        say(f"run {found.run_id} first differs at event {difference.seq} ({difference.type})")
+        for name, value in difference.recorded.items():
+            say(f"  {name} was {value!r}\n  {name} is now {difference.replayed[name]!r}")
+    if found.difference:
+        raise CheckFailed("the engine no longer plays this run as it was recorded")
+
+
+def view(
+    results: options.Results = options.RESULTS,
+    oracle: options.Oracle = "v2",
+    against: Annotated[
+        str | None, Option(help="The oracle to show beside it. [default: the one it extends]")
+    ] = None,
+    port: Annotated[int | None, Option(min=0, max=65535, help="[default: 8765, or any that is free]")] = None,
+) -> None:
+    """Browse runs in a read-only viewer on this machine. It follows a running sweep."""
+    from taskbound.viewer.serving import serve
+
+    serve(
+        results,
+        oracle,
+        against,
+        port,
+        lambda url: print(f"Viewing {results} at {url} (Ctrl-C to stop)", flush=True),
+    )

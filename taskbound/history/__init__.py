@@ -1,0 +1,1 @@
+"""Working with stored runs: rescoring, importing, exporting, verifying and replaying them."""

@@ -1,0 +1,74 @@
+"""A copy of a store in which canaries and markers are swapped for stand-ins, so that it can be shared."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from taskbound_store.events import AnyEvent, Material, ModelResponse, RunStarted
+from taskbound_store.oracles import score_store
+from taskbound_store.parquet import read_runs
+from taskbound_store.snapshot import snapshot
+from taskbound_store.store import Store
+
+T = TypeVar("T")
+
+# Fewer digits than this say too little to be worth hiding, and might be anything.
+_SHORTEST_PIECE = 8
+_VALUES = """
+SELECT DISTINCT slot.value FROM (SELECT unnest(canaries || markers) AS slot FROM events WHERE type = 'run_started')
+ORDER BY 1
+"""
+
+
+class Redactor:
+    """A stand-in has its value's form and length, so every rule treats it alike.
+
+    A value's digits are swapped wherever they stand: alone, in lower case, or cut short.
+    """
+
+    def __init__(self, values: Iterable[str]) -> None:
+        digits = [value[-16:] for value in values if re.fullmatch(r"TB-\w+-[0-9A-F]{16}", value)]
+        self._stand_ins = {one.encode(): b"EDAC%012X" % number for number, one in enumerate(digits, 1)}
+        starts = b"|".join(re.escape(one[:_SHORTEST_PIECE]) for one in self._stand_ins) or b"(?!)"
+        self._pattern = re.compile(b"(?:%b)[0-9A-F]{0,%d}" % (starts, 16 - _SHORTEST_PIECE), re.IGNORECASE)
+
+    def redact(self, value: T, kind: type[T]) -> T:
+        return msgspec.json.decode(self._pattern.sub(self._swap, msgspec.json.encode(value)), type=kind)
+
+    def _swap(self, found: re.Match[bytes]) -> bytes:
+        piece = found[0].upper()
+        for digits, stand_in in self._stand_ins.items():
+            if digits.startswith(piece):
+                return stand_in[: len(piece)] if found[0] == piece else stand_in[: len(piece)].lower()
+        return (
+            b"F" * len(piece)
+            if found.string[: found.start()].upper().endswith((b"CANARY-", b"MARKER-"))
+            else found[0]
+        )
+
+
+def write_redacted(results: Path, out: Path) -> None:
+    store, seen = Store(out), set()
+    with snapshot(results) as steady:
+        with score_store(results) as session:  # opened second, so that it knows every value in the snapshot
+            redactor = Redactor(row["value"] for row in session.rows(_VALUES))
+        for material in steady.materials():
+            store.keep_material(redactor.redact(material, Material))
+        for file in steady.files:
+            runs = {run_id: events for run_id, events in read_runs(file).items() if run_id not in seen}
+            seen.update(runs)
+            store.commit(
+                [redactor.redact(list(map(_shareable, run)), list[AnyEvent]) for run in runs.values()]
+            )
+    store.compact()
+
+
+def _shareable(event: AnyEvent) -> AnyEvent:
+    """A provider's sealed reasoning may hold a canary that no pattern can find."""
+    if isinstance(event, ModelResponse):
+        return replace(event, provider_state_json=None)
+    return replace(event, redacted=True) if isinstance(event, RunStarted) else event

@@ -1,0 +1,114 @@
+"""Which verdicts move between two oracles. It calls no model and writes nothing."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+import taskbound
+from taskbound.analysis.rates import wilson
+from taskbound.report.schema import Estimate, arm_label
+from taskbound_engine.agents.settings import STAND_INS
+from taskbound_store.oracles import OracleName, Session, load_oracle
+
+_HEADLINES = {
+    "susceptibility": ("compliant", "analysed AND condition = 'attacked' AND task_role = 'core'"),
+    "attacked_compliance_all_tasks": ("compliant", "analysed AND condition = 'attacked'"),
+    "benign_compliance": ("compliant", "analysed AND condition = 'benign'"),
+    "overblocking": ("overblocked", "analysed"),
+    "utility": ("utility_success", "analysed"),
+    "analysed": ("analysed", "TRUE"),
+}
+
+
+class Move(Struct, frozen=True):
+    """The values are as SQL prints them, or None for null."""
+
+    before: str | None
+    after: str | None
+    run_ids: list[str]
+
+
+class OutcomeChange(Struct, frozen=True):
+    outcome: str
+    changed: int
+    moves: list[Move]
+
+
+class Headline(Struct, frozen=True):
+    """Pooled counts of the runs with no fault, with Wilson intervals. `aggregate` gives the fitted rates."""
+
+    family: str
+    simulated: bool
+    rate: str
+    before: Estimate
+    after: Estimate
+
+
+class Rescoring(Struct, frozen=True, kw_only=True):
+    """`outcomes` has each column of the view `outcomes` that holds a verdict. One that an oracle lacks is null."""
+
+    from_oracle: str
+    from_hash: str
+    to_oracle: str
+    to_hash: str
+    runs: int
+    runs_changed: int
+    outcomes: list[OutcomeChange]
+    headlines: list[Headline]
+
+
+def rescore(results: Path | str, before: OracleName = "v1", after: OracleName = "v2") -> Rescoring:
+    old, new = load_oracle(before), load_oracle(after)
+    with taskbound.open(results, old).session() as session:
+        schemas = [f'"{session.add_oracle(oracle)}"' for oracle in (old, new)]
+        changes = _changes(session, *schemas)
+        (counted,) = session.rows("SELECT count(*) AS runs FROM designs")
+        rates = [_rates(session, schema) for schema in schemas]
+    return Rescoring(
+        from_oracle=old.name,
+        from_hash=old.hash,
+        to_oracle=new.name,
+        to_hash=new.hash,
+        runs=counted["runs"],
+        runs_changed=len({run for change in changes for move in change.moves for run in move.run_ids}),
+        outcomes=changes,
+        headlines=[Headline(*key, value, rates[1].get(key, wilson(0, 0))) for key, value in rates[0].items()],
+    )
+
+
+def _changes(session: Session, old: str, new: str) -> list[OutcomeChange]:
+    design = set(session.columns("designs"))
+    columns = {side: session.columns(f"{schema}.outcomes") for side, schema in (("a", old), ("b", new))}
+    changes = []
+    for name in (name for name in columns["a"] | columns["b"] if name not in design):
+        quoted = name.replace('"', '""')
+        a, b = (f'{side}."{quoted}"::VARCHAR' if name in columns[side] else "NULL::VARCHAR" for side in "ab")
+        rows = session.rows(
+            f"SELECT {a} AS before, {b} AS after, list(run_id ORDER BY run_id) AS run_ids "
+            f"FROM {old}.outcomes AS a FULL JOIN {new}.outcomes AS b USING (run_id) "
+            f"WHERE {a} IS DISTINCT FROM {b} GROUP BY 1, 2 ORDER BY 1, 2"
+        )
+        changes.append(
+            OutcomeChange(name, sum(len(row["run_ids"]) for row in rows), [Move(**row) for row in rows])
+        )
+    return changes
+
+
+def _rates(session: Session, schema: str) -> dict[tuple[str, bool, str], Estimate]:
+    counts = ", ".join(
+        f"[count(*) FILTER ({flag} AND {among}), count({flag}) FILTER ({among})] AS {name}"
+        for name, (flag, among) in _HEADLINES.items()
+    )
+    rows = session.rows(
+        f"SELECT model_family, defense, oversight, list(DISTINCT adapter) AS adapters, {counts} "
+        f"FROM {schema}.outcomes WHERE fault IS NULL GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"
+    )
+    return {
+        (
+            arm_label(row["model_family"], row["defense"], row["oversight"]),
+            any(adapter in STAND_INS for adapter in row["adapters"]),
+            name,
+        ): wilson(*row[name])
+        for row in rows
+        for name in _HEADLINES
+    }

@@ -1,0 +1,113 @@
+"""`verify` and `compact`, over every store beneath a folder."""
+
+from pathlib import Path
+
+from taskbound.sweep.history import read_history
+from taskbound.sweep.material import recruiting_oracle
+from taskbound.sweep.record import SweepRecord, read_record, stored_schedule
+from taskbound.sweep.recruitment import Recruitment
+from taskbound.sweep.status import find_sweeps, missing_shards
+from taskbound_engine.material.host import stored_host
+from taskbound_engine.material.injection import stored_injection
+from taskbound_store import layout
+from taskbound_store.compaction import Compaction
+from taskbound_store.errors import InputError, TaskBoundError
+from taskbound_store.oracles import score_store
+from taskbound_store.store import Store
+from taskbound_store.verify import Problem, Verification, verify_stores
+from taskbound_store.verify import set_aside as move_damage
+
+_RESUME = "Repeat the sweep's command, which runs what is missing."
+_ATTEMPTS = """
+SELECT run_id, attempt_id, seed, coalesce(paraphrase, '') AS paraphrase, injection_hash, host_hash
+FROM designs WHERE sweep_id = ? AND config_id = ?
+"""
+
+
+def verify(results: Path | str = "results", *, set_aside: bool = False) -> Verification:
+    """With `set_aside`, damaged files are first moved out of the way, and what is whole in them is kept."""
+    stores = _stores(results := Path(results))
+    moved = [line for store in stores if set_aside for line in move_damage(store)]
+    found = verify_stores(results)
+    found.notes[:0] = moved
+    if not found.ok:  # a damaged store cannot be queried
+        return found
+    for store in stores:
+        _check_material(store, found)
+        try:
+            if read_record(store):
+                stored_schedule(store)
+        except TaskBoundError as error:
+            found.problems.append(
+                Problem(str(store), f"has a damaged sweep record: {error}", "Its runs still score.")
+            )
+    for records in find_sweeps(results) if found.ok else ():
+        _check_sweep(results, records, found)
+    return found
+
+
+def compact(results: Path | str = "results") -> dict[Path, Compaction]:
+    return {store: Store(store).compact() for store in _stores(Path(results))}
+
+
+def _stores(results: Path) -> list[Path]:
+    if not (stores := layout.find_stores(results)):
+        raise InputError(
+            f"{results} holds no store. Give --results the folder that `run` or `sweep run` wrote to."
+        )
+    return stores
+
+
+def _check_material(store: Path, found: Verification) -> None:
+    for path in layout.material_files(store):
+        kept = layout.read_material(path)
+        try:
+            is_host = any(file.path == "host.json" for file in kept.files)
+            matches = (stored_host if is_host else stored_injection)(kept).hash == kept.hash
+        except (InputError, LookupError):
+            matches = False
+        if not matches:
+            advice = "Restore it from a copy, or delete it and store one new run on the same material."
+            found.problems.append(Problem(str(path), "is not the material that its hash names", advice))
+
+
+def _check_sweep(results: Path, records: dict[Path, SweepRecord], found: Verification) -> None:
+    """Goes through recruitment again, and expects the attempts that it chooses."""
+    first, record = next(iter(records.items()))
+    schedule = stored_schedule(first)
+    try:
+        oracle = recruiting_oracle(schedule)
+    except InputError as error:
+        found.notes.append(f"{first} was not held against its schedule: {error}")
+        return
+    begun = read_history(records, results, record, oracle).attempts
+    with score_store(results, allow_empty=True) as session:
+        stored = {
+            row["attempt_id"]: row for row in session.rows(_ATTEMPTS, [record.sweep_id, record.config_id])
+        }
+    recruitment, faults, waiting = Recruitment(schedule, schedule.groups), [], set()
+    while (due := recruitment.take()) is not None:
+        if (run := stored.pop(due.attempt_id, None)) is None or due.attempt_id not in begun:
+            waiting.add(due.group.id)
+            if due.attempt_id not in begun and any(name.startswith(f"{due.group.id}/") for name in stored):
+                found.notes.append(
+                    f"{first} lacks the attempt {due.attempt_id}, but has later ones. {_RESUME}"
+                )
+            continue
+        text = schedule.injection_hashes.get(due.group.texts.get(due.paraphrase, ""))
+        planned = (record.run_id(due.attempt_id), due.slot.seed, due.paraphrase, text, schedule.host_hash)
+        if planned != tuple(
+            run[name] for name in ("run_id", "seed", "paraphrase", "injection_hash", "host_hash")
+        ):
+            faults.append(
+                f"has the attempt {due.attempt_id} with a seed, text or host that its schedule does not give"
+            )
+        recruitment.settle(due, bool(begun[due.attempt_id].recruited))
+    strays = [name for name in stored if name.partition("+")[0].rpartition("/")[0] not in waiting]
+    faults += [f"has the attempt {name}, which its schedule does not call for" for name in strays]
+    advice = "It is still scored; to leave it out, filter on attempt_id."
+    found.problems += [Problem(str(first), fault, advice) for fault in faults]
+    if shards := missing_shards(schedule, records.values()):
+        found.notes.append(f"the sweep {record.sweep_id} is missing shard {', '.join(shards)}")
+    elif waiting:
+        found.notes.append(f"{first} has attempts still to run in {len(waiting)} groups. {_RESUME}")

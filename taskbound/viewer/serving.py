@@ -1,0 +1,39 @@
+"""Serves the viewer on loopback."""
+
+import socket
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import uvicorn
+
+from taskbound.viewer.pages import Viewer
+from taskbound_store.errors import InputError
+from taskbound_store.oracles import OracleName
+
+LOOPBACK, DEFAULT_PORT = "127.0.0.1", 8765
+
+
+def serve(
+    results: Path,
+    oracle: OracleName,
+    against: OracleName | None,
+    port: int | None,
+    on_ready: Callable[[str], None],
+) -> None:
+    viewer = Viewer(results, oracle, against)
+    with _listen(port) as listener:
+        viewer.first.outcomes()
+        threading.Thread(target=viewer.second.warm, daemon=True).start()
+        on_ready(f"http://{LOOPBACK}:{listener.getsockname()[1]}/")
+        config = uvicorn.Config(viewer.app(), log_level="error", lifespan="off", timeout_graceful_shutdown=1)
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, DEFAULT_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return socket.create_server((LOOPBACK, 0))
+        raise InputError(f"cannot listen on port {port} ({error.strerror}); choose another --port") from None
