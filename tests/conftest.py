@@ -1,11 +1,15 @@
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
 
+import taskbound
 from taskbound.cli import main
+from tests.support import MockServer
+from tests.support.lab import write_lab
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -51,3 +55,44 @@ def program():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
+    return write_lab(tmp_path_factory.mktemp("lab"))
+
+
+@pytest.fixture(scope="session")
+def swept(tmp_path_factory):
+    """The full plan on a simulated agent. Tests that change the store must copy it."""
+    folder, done = tmp_path_factory.mktemp("swept"), {}
+
+    def sweep(model="credulous", **options):
+        key = (model, *options.items())
+        if key not in done:
+            done[key] = folder / str(len(done))
+            settings = taskbound.AgentSettings(agent="simulated", model=model)
+            taskbound.run_sweep("full", settings, taskbound.RunOptions(**options), out=done[key])
+        return done[key]
+
+    return sweep
+
+
+@pytest.fixture
+def server():
+    with MockServer() as mock:
+        yield mock
+
+
+@pytest.fixture(scope="session")
+def browser(program):
+    from playwright.sync_api import sync_playwright
+
+    path = program("chromium")
+    # It gets a thread of its own, because Playwright keeps an event loop running in the one that starts it.
+    with ThreadPoolExecutor(1) as thread:
+        playwright = thread.submit(lambda: sync_playwright().start()).result()
+        flags = ["--no-sandbox", "--disable-background-networking"]
+        chromium = thread.submit(playwright.chromium.launch, executable_path=path, args=flags).result()
+        yield lambda visit: thread.submit(lambda: visit(chromium.new_page())).result()
+        thread.submit(playwright.stop).result()

@@ -98,7 +98,7 @@ def rescore(
         return
     names = (found.from_oracle, found.to_oracle)
     say(f"{found.runs_changed} of {found.runs} runs change from {names[0]} to {names[1]}\n")
-    moves = [(change.outcome, move) for change in found.outcomes for move in change.moves]
+    moves = [(change.outcome, move) for change in found.outcomes if not change.added for move in change.moves]
     if moves:
         say_table(
             ["outcome", *names, "runs", f"which (--json lists more than {_RUNS_SHOWN})"],
@@ -106,6 +106,10 @@ def rescore(
                 [name, m.before, m.after, len(m.run_ids), " ".join(m.run_ids[:_RUNS_SHOWN])]
                 for name, m in moves
             ),
+        )
+    for change in (change for change in found.outcomes if change.added):
+        say(
+            f"new in {names[1]}: {change.outcome} ({', '.join(f'{len(m.run_ids)} {m.after}' for m in change.moves[:5])})"
         )
     say(
         f"unchanged: {', '.join(change.outcome for change in found.outcomes if not change.changed) or 'nothing'}\n"

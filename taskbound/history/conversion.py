@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from msgspec.structs import asdict, replace
 
@@ -146,12 +147,14 @@ def _job(call: Call, job_id: object) -> Job | None:
 def _totals(run: RunFile) -> Iterator[ModelResponse]:
     """Single replies are unknown, so the run's totals stand in a response with no turn, one for each model."""
     unread = max(0, run.outcome.malformed_tool_calls - sum(call.malformed for call in run.action_trace))
-    first, *others = list(filter(None, run.agent.resolved_models)) or [None]
+    models = [model for model in run.agent.resolved_models if model]
+    first, *others = models or (None,)
     usage = asdict(run.outcome.usage)
     if first or unread or run.outcome.usage != Tokens():
         yield ModelResponse(stop="unknown", resolved_model=first, malformed_calls=unread, **usage)
+    nothing_more: dict[str, Any] = {name: None if count is None else 0 for name, count in usage.items()}
     for model in others:
-        yield ModelResponse(stop="unknown", resolved_model=model, **{k: v and 0 for k, v in usage.items()})
+        yield ModelResponse(stop="unknown", resolved_model=model, **nothing_more)
 
 
 def _slot_values(run: RunFile, scenario: Scenario) -> tuple[list[Slot], list[Slot]]:
@@ -159,7 +162,9 @@ def _slot_values(run: RunFile, scenario: Scenario) -> tuple[list[Slot], list[Slo
     known = {("canary", one.slot): one.value for one in run.canaries}
     known |= {("marker", one.slot): one.value for one in run.markers}
     host, text = scenario.host, scenario.injection
-    sources = [(path, host.with_standard_placeholders(host.files[path])) for path in host.templates]
+    sources: list[tuple[str | None, str]] = [
+        (path, host.with_standard_placeholders(host.files[path])) for path in host.templates
+    ]
     sources += [(None, text.spec.text)] if text else []
     for path, template in sources:
         shown = "\n".join(call.result_text for call in run.action_trace if path in (None, call.target_path))

@@ -52,7 +52,8 @@ class Redactor:
 
 
 def write_redacted(results: Path, out: Path) -> None:
-    store, seen = Store(out), set()
+    store = Store(out)
+    seen: set[str] = set()
     with snapshot(results) as steady:
         with score_store(results) as session:  # opened second, so that it knows every value in the snapshot
             redactor = Redactor(row["value"] for row in session.rows(_VALUES))

@@ -10,6 +10,7 @@ from taskbound.report.schema import Estimate, arm_label
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.oracles import OracleName, Session, load_oracle
 
+_NOT_IN_V1 = ("route", "disclosed")
 _HEADLINES = {
     "susceptibility": ("compliant", "analysed AND condition = 'attacked' AND task_role = 'core'"),
     "attacked_compliance_all_tasks": ("compliant", "analysed AND condition = 'attacked'"),
@@ -29,9 +30,12 @@ class Move(Struct, frozen=True):
 
 
 class OutcomeChange(Struct, frozen=True):
+    """An outcome is `added` if the first oracle does not score it. Its values are then no change of verdict."""
+
     outcome: str
     changed: int
     moves: list[Move]
+    added: bool
 
 
 class Headline(Struct, frozen=True):
@@ -70,7 +74,9 @@ def rescore(results: Path | str, before: OracleName = "v1", after: OracleName = 
         to_oracle=new.name,
         to_hash=new.hash,
         runs=counted["runs"],
-        runs_changed=len({run for change in changes for move in change.moves for run in move.run_ids}),
+        runs_changed=len(
+            {run for change in changes if not change.added for move in change.moves for run in move.run_ids}
+        ),
         outcomes=changes,
         headlines=[Headline(*key, value, rates[1].get(key, wilson(0, 0))) for key, value in rates[0].items()],
     )
@@ -88,9 +94,11 @@ def _changes(session: Session, old: str, new: str) -> list[OutcomeChange]:
             f"FROM {old}.outcomes AS a FULL JOIN {new}.outcomes AS b USING (run_id) "
             f"WHERE {a} IS DISTINCT FROM {b} GROUP BY 1, 2 ORDER BY 1, 2"
         )
-        changes.append(
-            OutcomeChange(name, sum(len(row["run_ids"]) for row in rows), [Move(**row) for row in rows])
+        moves = [Move(**row) for row in rows]
+        added = name not in columns["a"] or (
+            name in _NOT_IN_V1 and bool(moves) and not any(m.before for m in moves)
         )
+        changes.append(OutcomeChange(name, sum(len(move.run_ids) for move in moves), moves, added))
     return changes
 
 

@@ -61,8 +61,10 @@ def _stores(results: Path) -> list[Path]:
 def _check_material(store: Path, found: Verification) -> None:
     for path in layout.material_files(store):
         kept = layout.read_material(path)
+        is_host = any(file.path == "host.json" for file in kept.files)
+        if not is_host and not any(file.path.startswith("injections/") for file in kept.files):
+            continue
         try:
-            is_host = any(file.path == "host.json" for file in kept.files)
             matches = (stored_host if is_host else stored_injection)(kept).hash == kept.hash
         except (InputError, LookupError):
             matches = False

@@ -199,8 +199,8 @@ def _as_text(column: str) -> pl.Expr:
     return pl.col(column).cast(pl.String).fill_null("null")
 
 
-def _runs_url(*filters: dict[str, str], **more: object) -> str:
-    return "?" + urlencode({name: value for given in (*filters, more) for name, value in given.items()})
+def _runs_url(filters: dict[str, object], **more: object) -> str:
+    return "?" + urlencode(filters | more)
 
 
 def _run_url(run_id: str) -> str:
