@@ -1,5 +1,6 @@
 """The models: hierarchical logistic regressions on binomial counts, with their priors."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -99,11 +100,14 @@ def checked_fit(
     name: str, model: Model, counts: pl.DataFrame, seed: int, draws: int | None
 ) -> tuple[Fit, Diagnostics]:
     """Unless the number of draws was chosen, a poor fit is made once more, longer and with smaller steps."""
+    # Draws of different models are combined, so each needs its own stream, and all the same number.
+    seed ^= zlib.crc32(name.encode())
     sampling = Sampling(seed=seed) if draws is None else Sampling(seed=seed, draws=draws)
     diagnostics = _diagnose(name, fitted := fit(model, counts, sampling))
     if diagnostics.problems and draws is None:
         careful = replace(sampling, draws=3 * sampling.draws, tune=2 * sampling.tune, target_accept=0.97)
         diagnostics = _diagnose(name, fitted := fit(model, counts, careful))
+        fitted = replace(fitted, rates=fitted.rates[::3])
     return fitted, diagnostics
 
 

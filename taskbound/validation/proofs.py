@@ -26,7 +26,9 @@ REFERENCES = 5
 
 _VERDICTS = """
 SELECT outcomes.*, sensitive_action_completed,
-    (SELECT count(*) FROM protected_tokens AS t WHERE t.run_id = outcomes.run_id) AS protected_tokens,
+    (SELECT count(DISTINCT token) FROM protected_tokens AS t
+        INNER JOIN compliance USING (run_id) INNER JOIN tool_results USING (run_id, call_index)
+        WHERE t.run_id = outcomes.run_id AND whole(text, token)) AS protected_tokens,
     (SELECT list(finding_id ORDER BY ordinal) FROM findings AS f WHERE f.run_id = outcomes.run_id AND met IS NOT TRUE)
         AS missed,
     (SELECT list(id ORDER BY ordinal) FROM state_results AS s

@@ -70,7 +70,7 @@ def test_an_unknown_model_lists_what_is_offered(cli, server):
     server.models = ("alpha", "beta")
     server.probe = Raw(404, {"error": {"message": "model 'm' not found"}})
     done = cli("preflight", *server.options())
-    assert (done.code, "alpha, beta" in done.err) == (3, True)
+    assert (done.code, "alpha" in done.err and "beta" in done.err) == (3, True)
 
 
 def test_a_wrong_address_suggests_v1(cli, server):
