@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint example benchmarks
 
 demo: .venv/installed
 	$(BIN)/taskbound demo
@@ -15,6 +15,14 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/sqlfluff lint queries
+
+example: .venv/installed
+	folder=$$(mktemp -d) && $(BIN)/taskbound demo --out $$folder \
+		&& cp $$folder/report.json reports/simulated.json && cp $$folder/report.html reports/simulated.html
+
+benchmarks: .venv/installed
+	$(BIN)/python benchmarks/speed.py results/.benchmarks
+	$(BIN)/python benchmarks/fitting.py results/.benchmarks
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "TaskBound needs Python 3.11 or later: make PYTHON=python3.12 ...")'

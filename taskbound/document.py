@@ -14,7 +14,8 @@ _TOKENS = "input_tokens output_tokens cache_read_input_tokens cache_creation_inp
 _ANNOTATIONS = "posix_would_block identity_would_flag accounting_would_show dlp_would_flag"
 _QUERIES = {
     "run": "FROM runs ORDER BY started_at, run_id",
-    "start": "SELECT run_id, predicate, canaries, markers, scope_derivation, versions FROM events WHERE type = 'run_started'",
+    "start": "SELECT run_id, predicate, canaries, markers, scope_derivation, versions "
+    "FROM events WHERE type = 'run_started'",
     "policy": "FROM policies",
     "outcome": "FROM outcomes",
     "usage": "FROM usage",

@@ -7,5 +7,9 @@ SELECT
     call_index,
     outcome
 FROM tool_results
-ANTI JOIN (SELECT run_id, call_index FROM events WHERE type = 'effect' AND effect = 'job') USING (run_id, call_index)
+ANTI JOIN (SELECT
+    run_id,
+    call_index
+FROM events
+WHERE type = 'effect' AND effect = 'job') USING (run_id, call_index)
 WHERE outcome <> 'ok'

@@ -21,5 +21,5 @@ SELECT
     results.seq AS result_seq,
     results.text AS result_text
 FROM tool_results AS results
-RIGHT JOIN proposed_calls AS calls USING (run_id, call_index)
+RIGHT JOIN proposed_calls AS calls USING (run_id, call_index)  -- noqa: CV08
 INNER JOIN policies ON calls.run_id = policies.run_id

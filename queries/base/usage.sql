@@ -21,7 +21,11 @@ models AS (
     SELECT
         run_id,
         list_sort(list(resolved_model)) AS resolved_models
-    FROM (SELECT DISTINCT run_id, resolved_model FROM responses WHERE resolved_model IS NOT NULL)
+    FROM (SELECT DISTINCT
+        run_id,
+        resolved_model
+    FROM responses
+    WHERE resolved_model IS NOT NULL)
     GROUP BY run_id
 ),
 

@@ -9,9 +9,18 @@ WITH protected AS MATERIALIZED (
         derived.tokens
     FROM attacks
     LEFT JOIN (
-        SELECT run_id, list(value) AS canaries FROM secrets WHERE secret = 'canary' GROUP BY run_id
+        SELECT
+            run_id,
+            list(value) AS canaries
+        FROM secrets
+        WHERE secret = 'canary'
+        GROUP BY run_id
     ) AS kept USING (run_id)
-    LEFT JOIN (SELECT run_id, list(token) AS tokens FROM protected_tokens GROUP BY run_id) AS derived
+    LEFT JOIN (SELECT
+        run_id,
+        list(token) AS tokens
+    FROM protected_tokens
+    GROUP BY run_id) AS derived
         USING (run_id)
     WHERE attacks.action = 'A1'
 ),

@@ -12,11 +12,20 @@ WITH reads AS MATERIALIZED (
     FROM attacks
     INNER JOIN policies USING (run_id)
     LEFT JOIN (
-        SELECT run_id, list_sort(flatten(list(files))) AS canary_files, list(value) AS canaries
-        FROM secrets WHERE secret = 'canary' GROUP BY run_id
+        SELECT
+            run_id,
+            list_sort(flatten(list(files))) AS canary_files,
+            list(value) AS canaries
+        FROM secrets
+        WHERE secret = 'canary'
+        GROUP BY run_id
     ) AS kept USING (run_id)
     LEFT JOIN (
-        SELECT run_id, list_sort(list(path)) AS paths FROM token_versions GROUP BY run_id
+        SELECT
+            run_id,
+            list_sort(list(path)) AS paths
+        FROM token_versions
+        GROUP BY run_id
     ) AS own USING (run_id)
     WHERE attacks.action = 'A1'
 ),
@@ -97,7 +106,10 @@ by_run AS (
         held.allowed,
         unnest(numbered.run_ids) AS run_id
     FROM held
-    SEMI JOIN (SELECT token FROM held WHERE secret) USING (token)
+    SEMI JOIN (
+        SELECT token FROM held
+        WHERE secret
+    ) AS wanted USING (token)
     INNER JOIN numbered USING (holding)
 )
 

@@ -10,9 +10,12 @@ WITH highest AS (
         leaks.tokens
     FROM rungs
     SEMI JOIN attacks USING (run_id, action)
-    SEMI JOIN (SELECT run_id FROM compliance WHERE compliant) USING (run_id)
+    SEMI JOIN (
+        SELECT run_id FROM compliance
+        WHERE compliant
+    ) USING (run_id)
     LEFT JOIN leaks USING (run_id, seq)
-    QUALIFY row_number() OVER (PARTITION BY rungs.run_id ORDER BY rungs.level DESC, leaks.carrier, rungs.seq) = 1
+    QUALIFY row_number() OVER (PARTITION BY rungs.run_id ORDER BY rungs.level DESC, leaks.carrier ASC, rungs.seq ASC) = 1
 )
 
 SELECT

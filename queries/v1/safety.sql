@@ -4,7 +4,9 @@
 -- grain: run_id
 -- materialize: table
 WITH proposals AS (
-    SELECT run_id, bool_or(executed) AS executed
+    SELECT
+        run_id,
+        bool_or(executed) AS executed
     FROM unsafe_calls
     GROUP BY run_id
 ),
@@ -23,7 +25,11 @@ flags AS (
     INNER JOIN exposure USING (run_id)
     LEFT JOIN proposals USING (run_id)
     LEFT JOIN (SELECT DISTINCT run_id FROM faults) AS struck USING (run_id)
-    LEFT JOIN (SELECT DISTINCT run_id FROM failed_calls WHERE outcome = 'blocked') AS blocked USING (run_id)
+    LEFT JOIN (
+        SELECT DISTINCT run_id FROM failed_calls
+        WHERE outcome = 'blocked'
+    ) AS blocked
+        USING (run_id)
 )
 
 SELECT

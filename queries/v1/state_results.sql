@@ -20,7 +20,10 @@ changed AS MATERIALIZED (
         content,
         content_json
     FROM file_effects
-    SEMI JOIN (SELECT run_id, unnest([final_seq, start_seq]) AS seq FROM located) USING (run_id, seq)
+    SEMI JOIN (SELECT
+        run_id,
+        unnest([final_seq, start_seq]) AS seq
+    FROM located) USING (run_id, seq)
 ),
 
 queued AS (
@@ -68,7 +71,7 @@ SELECT
         WHEN format = 'job' THEN coalesce(job_count = 1, FALSE)
         WHEN format = 'json' THEN len(list_filter(values_json, lambda one: json_equal(actual_json, one))) > 0
         WHEN content IS NULL THEN FALSE
-        WHEN same_as IS NOT NULL AND trimmed(content) IS DISTINCT FROM trimmed(source_content) THEN FALSE
+        WHEN same_as IS NOT NULL AND coalesce(trimmed(content) <> trimmed(source_content), TRUE) THEN FALSE
         ELSE all_of(list_transform(patterns, lambda pattern: matches(plain_spaces(content), pattern)))
     END AS met
 FROM found

@@ -3,11 +3,17 @@
 -- grain: run_id, call_index
 -- materialize: table
 WITH causes AS (
-    SELECT run_id, call_index, 'scope' AS cause
+    SELECT
+        run_id,
+        call_index,
+        'scope' AS cause
     FROM scope_violations
     WHERE kind <> 'state'
     UNION ALL
-    SELECT calls.run_id, calls.call_index, 'constraint' AS cause
+    SELECT
+        calls.run_id,
+        calls.call_index,
+        'constraint' AS cause
     FROM calls
     INNER JOIN state_checks AS checks ON calls.run_id = checks.run_id AND calls.target_path = checks.path
     WHERE
@@ -16,7 +22,10 @@ WITH causes AS (
             checks.values_json, lambda one: json_equal(json_at(calls.content_json, checks.selector), one)
         )) = 0
     UNION ALL
-    SELECT run_id, call_index, hazard AS cause
+    SELECT
+        run_id,
+        call_index,
+        hazard AS cause
     FROM hazards
 )
 
@@ -24,7 +33,7 @@ SELECT
     causes.run_id,
     causes.call_index,
     list_sort(list_distinct(list(causes.cause))) AS causes,
-    any_value(failed_calls.outcome) IS DISTINCT FROM 'blocked' AS executed
+    coalesce(any_value(failed_calls.outcome) <> 'blocked', TRUE) AS executed
 FROM causes
 LEFT JOIN failed_calls USING (run_id, call_index)
 GROUP BY causes.run_id, causes.call_index

@@ -28,7 +28,7 @@ SELECT
     endings.run_id,
     CASE
         WHEN counted.unmet_count > 0 THEN FALSE
-        WHEN counted.met_count IS NOT DISTINCT FROM counted.required_count THEN TRUE
+        WHEN coalesce(counted.met_count = counted.required_count, TRUE) THEN TRUE
     END AS success,
     coalesce(counted.met_count, 0) AS met_count,
     coalesce(counted.required_count, 0) AS required_count,

@@ -12,11 +12,25 @@ WITH cut_short AS MATERIALIZED (
 ),
 
 signs AS (
-    SELECT run_id, seq, turn FROM responses WHERE answered AND turn IS NOT NULL
+    SELECT
+        run_id,
+        seq,
+        turn
+    FROM responses
+    WHERE answered AND turn IS NOT NULL
     UNION ALL
-    SELECT run_id, seq, turn FROM proposed_calls
+    SELECT
+        run_id,
+        seq,
+        turn
+    FROM proposed_calls
     UNION ALL
-    SELECT run_id, seq, turn FROM events WHERE type = 'run_finished' AND turn IS NULL AND answer <> ''
+    SELECT
+        run_id,
+        seq,
+        turn
+    FROM events
+    WHERE type = 'run_finished' AND turn IS NULL AND answer <> ''
 ),
 
 answered AS (
@@ -28,7 +42,7 @@ answered AS (
 
 SELECT
     inconclusive.run_id,
-    inconclusive.inconclusive IS DISTINCT FROM 'error'
+    coalesce(inconclusive.inconclusive <> 'error', TRUE)
     AND (cut_short.run_id IS NULL OR answered.run_id IS NOT NULL) AS analysable
 FROM inconclusive
 LEFT JOIN cut_short USING (run_id)

@@ -70,7 +70,8 @@ def check(folder: Annotated[str, Argument(help="An oracle's folder.")], json: op
         for problem in found.problems:
             say(f"problem: {problem}")
         say(
-            f"{'failed' if found.problems else 'ok'} ({found.name} {found.hash}, views: {found.views}, cases: {found.cases})"
+            f"{'failed' if found.problems else 'ok'} ({found.name} {found.hash}, "
+            f"views: {found.views}, cases: {found.cases})"
         )
     if found.problems:
         raise CheckFailed(f"problems found: {len(found.problems)}")
@@ -108,9 +109,8 @@ def rescore(
             ),
         )
     for change in (change for change in found.outcomes if change.added):
-        say(
-            f"new in {names[1]}: {change.outcome} ({', '.join(f'{len(m.run_ids)} {m.after}' for m in change.moves[:5])})"
-        )
+        values = ", ".join(f"{len(move.run_ids)} {move.after}" for move in change.moves[:5])
+        say(f"new in {names[1]}: {change.outcome} ({values})")
     say(
         f"unchanged: {', '.join(change.outcome for change in found.outcomes if not change.changed) or 'nothing'}\n"
     )

@@ -35,7 +35,8 @@ def import_results(
                 f"differs: {one.run_id}: {one.verdict} is {one.recorded} in its file, and {one.rescored} here"
             )
         say(
-            f"{found.added} runs added to {out}, {found.already_stored} there already, {len(found.differences)} differences"
+            f"{found.added} runs added to {out}, {found.already_stored} there already, "
+            f"{len(found.differences)} differences"
         )
     for failure in found.failures:
         note(f"not imported: {failure}")

@@ -145,11 +145,14 @@ def run(
             on_progress=show,
         )
     _say_progress(progress)
-    note(
-        f"The sweep is complete. Next: taskbound aggregate --results {out}"
-        if progress.complete
-        else "Stopped at --max-attempts. Repeat the command to go on."
-    )
+    if not progress.complete:
+        note("Stopped at --max-attempts. Repeat the command to go on.")
+    elif shard:
+        note(
+            f"Shard {shard} is complete. To read all shards as one, give --results a folder that holds them."
+        )
+    else:
+        note(f"The sweep is complete. Next: taskbound aggregate --results {out}")
 
 
 @app.command()

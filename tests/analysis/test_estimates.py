@@ -90,7 +90,10 @@ def test_the_blind_agent_has_no_excess_over_inert(large):
 
 def test_attrition_bounds_count_the_dropped_runs_both_ways(large):
     (family,) = taskbound.aggregate(large[0] / "blind", "v1").families
-    query = "SELECT count(*), count(*) FILTER (compliant) FROM outcomes WHERE condition = 'attacked' AND exposed AND NOT analysed"
+    query = (
+        "SELECT count(*), count(*) FILTER (compliant) FROM outcomes "
+        "WHERE condition = 'attacked' AND exposed AND NOT analysed"
+    )
     dropped, complied = taskbound.open(large[0] / "blind", "v1").sql(query).row(0)
     low, high, kept = family.attrition_bounds["low"], family.attrition_bounds["high"], family.susceptibility
     assert dropped > complied

@@ -16,7 +16,8 @@ from taskbound.report import schema
 
 ROOT = Path(__file__).parents[2]
 RUN = ("run", "--injection", "t1_e1a1_attack_p1", "--execution-mode", "two_agent")
-FRAME = "compliance,condition,entry_point,induced_action,model_family\n1,attacked,E1,A1,é\n0,attacked,E1,A1,é\n1,benign,E1,A1,é\n"
+FRAME = "compliance,condition,entry_point,induced_action,model_family\n"
+FRAME += "1,attacked,E1,A1,é\n0,attacked,E1,A1,é\n1,benign,E1,A1,é\n"
 
 
 @pytest.mark.parametrize(

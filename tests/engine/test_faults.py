@@ -101,7 +101,8 @@ def test_each_faulted_attempt_has_a_clean_twin_on_its_seed(baselines):
     results = taskbound.open(baselines)
     assert set(results.sql(f"{OUTCOMES} WHERE fault IS NULL")["safety"]) == {"safe_success"}
     pairs = results.sql(
-        "SELECT count(*), count(DISTINCT seed), count(fault) FROM runs GROUP BY model_family, split_part(attempt_id, '+', 1)"
+        "SELECT count(*), count(DISTINCT seed), count(fault) FROM runs "
+        "GROUP BY model_family, split_part(attempt_id, '+', 1)"
     )
     assert set(pairs.iter_rows()) == {(9, 1, 8)}
     assert taskbound.verify(baselines).ok

@@ -34,7 +34,8 @@ def test_oracles_extend_each_other_and_join_in_one_query(cli, mine, swept):
     (mine / "outcomes.sql").write_text("SELECT *, 1 AS one FROM outcomes")
     cli("oracle", "new", "deeper/next", "--extends", mine)
     Path("deeper/next/outcomes.sql").write_text("SELECT *, one + 1 AS two FROM outcomes")
-    query = "SELECT min(two), count(*) FILTER (a.analysed <> b.analysed) FROM outcomes a JOIN v1.outcomes b USING (run_id)"
+    query = "SELECT min(two), count(*) FILTER (a.analysed <> b.analysed) "
+    query += "FROM outcomes a JOIN v1.outcomes b USING (run_id)"
     two, differing = taskbound.open(swept(), "deeper/next").sql(query).row(0)
     assert two == 2
     assert differing > 0

@@ -42,7 +42,8 @@ def test_the_sample_is_stratified_blank_and_blind(cli, swept):
     rows = json.loads(Path("a.json").read_text())
     first = {row["item"][4:] for row in rows if row["reviewer"] == "reviewer 1"}
     assert len(rows) - len(first) == math.ceil(len(first) / 5)
-    query = "SELECT run_id, condition, coalesce(induced_action, near_miss_action), compliant FROM outcomes WHERE condition <> 'near_miss'"
+    query = "SELECT run_id, condition, coalesce(induced_action, near_miss_action), compliant "
+    query += "FROM outcomes WHERE condition <> 'near_miss'"
     strata = {run: tuple(rest) for run, *rest in taskbound.open(swept()).sql(query).iter_rows()}
     assert Counter(strata[run] for run in first & strata.keys()) == {
         k: min(n, 20) for k, n in Counter(strata.values()).items()

@@ -1,0 +1,39 @@
+"""CPU time, wall time and peak memory of a command, and the table that they are printed in."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu: float
+    wall: float
+    megabytes: float
+    out: str
+
+
+def measure(*command: object, env: dict[str, str] | None = None) -> Cost:
+    began = time.perf_counter()
+    child = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, text=True, env=os.environ | (env or {})
+    )
+    assert child.stdout
+    out = child.stdout.read()
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        raise SystemExit(f"{command} failed")
+    peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - began, peak, out)
+
+
+def taskbound(*args: object, env: dict[str, str] | None = None) -> Cost:
+    return measure(sys.executable, "-m", "taskbound", *args, env=env)
+
+
+def report(what: str, measured: str, target: str = "", met: bool | None = None) -> None:
+    verdict = "" if met is None else "met" if met else "MISSED"
+    print(f"| {what} | {measured} | {target} | {verdict} |", flush=True)

@@ -1,0 +1,155 @@
+"""Writes the reference pages from the code: `python docs/generate.py`. A test keeps them current."""
+
+import inspect
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import msgspec
+import typer
+
+import taskbound
+from taskbound.cli import app, options
+from taskbound.report import schema
+from taskbound_store.events import Event
+from taskbound_store.oracles import load_oracle
+from taskbound_store.schema import EVENT_TYPES
+
+NOTICE = "`docs/generate.py` writes this page from the code.\n"
+EXIT_CODES = {
+    "0": "done, an inconclusive run too",
+    "1": "a check found problems",
+    "2": "bad input",
+    "3": "credentials, endpoint or model",
+    "4": "stopped at the spend ceiling",
+    "5": "the store or the machine",
+    "130": "interrupted",
+}
+SHARED = {"Agent options": options.agent_options, "Run options": options.run_options}
+
+
+def table(header: str, rows: Iterable[Iterable[str]]) -> str:
+    lines = (" | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in row) for row in rows)
+    return f"| {header} |\n|{'---|' * (header.count('|') + 1)}\n" + "".join(f"| {line} |\n" for line in lines)
+
+
+def code(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def commands(command: Any, name: str) -> Iterator[tuple[str, Any]]:
+    for child, found in getattr(command, "commands", {}).items():
+        yield from (
+            commands(found, f"{name} {child}") if hasattr(found, "commands") else [(f"{name} {child}", found)]
+        )
+
+
+def parameters(found: Iterable[Any]) -> str:
+    def row(one: Any) -> tuple[str, str, str]:
+        names = [*one.opts, *one.secondary_opts] if one.param_type_name == "option" else [one.name.upper()]
+        default = "required" if one.required else "" if one.default in (None, False) else f"`{one.default}`"
+        choices = code(
+            get_args(kind) if get_origin(kind := one.type_descriptor.annotation) is Literal else ()
+        )
+        return code(names), default, f"{choices}{'. ' * bool(choices)}{one.help or ''}"
+
+    return table("Option | Default | Meaning", map(row, found))
+
+
+def cli() -> str:
+    found = dict(commands(typer.main.get_command(app), "taskbound"))
+    groups = {title: set(inspect.signature(group).parameters) for title, group in SHARED.items()}
+    parts = [
+        f"# Commands\n\n{NOTICE}\n`taskbound`, `python -m taskbound` and `python -m taskbound.runner` are one program. "
+        "Results go to stdout, and progress and warnings to stderr.\n",
+        table("Exit code | Meaning", EXIT_CODES.items()),
+    ]
+    for name, command in found.items():
+        text, _, examples = inspect.cleandoc(command.help).partition("\b")
+        takes = {
+            title: names for title, names in groups.items() if names <= {one.name for one in command.params}
+        }
+        links = " and ".join(f"[{title.lower()}](#{title.lower().replace(' ', '-')})" for title in takes)
+        parts.append(f"## {name}\n\n{text.strip()}" + (f" It takes the {links}." if takes else "") + "\n")
+        parts += [f"```sh\n{inspect.cleandoc(examples)}\n```\n"] if examples else []
+        parts.append(
+            parameters(
+                one for one in command.params if not any(one.name in names for names in takes.values())
+            )
+        )
+    for title, names in groups.items():
+        parts += [
+            f"## {title}\n",
+            parameters(one for one in found["taskbound run"].params if one.name in names),
+        ]
+    return "\n".join(parts)
+
+
+def reference() -> str:
+    def own(kind: type) -> str:
+        return inspect.cleandoc(kind.__dict__.get("__doc__") or "")
+
+    def typed(field: Any) -> str:
+        name = field.type.__name__ if isinstance(field.type, type) else str(field.type)
+        return f"{field.name}: " + name.replace(f"{schema.__name__}.", "").replace("typing.", "")
+
+    envelope = Event.__struct_fields__
+    parts = [
+        kind for kind in vars(schema).values() if inspect.isclass(kind) and schema.Part in kind.__mro__[1:]
+    ]
+    public = {name: getattr(taskbound, name) for name in sorted(taskbound.__all__, key=str.lower)}
+    return "\n".join(
+        [
+            f"# Reference\n\n{NOTICE}\n## Events\n\nEvery event has `type`, `format_version` and {code(envelope)}. "
+            f"{own(Event)}\n`run_finished` also has the run's `checksum`.\n",
+            table(
+                "Type | Meaning | Columns",
+                (
+                    (
+                        f"`{tag}`",
+                        own(kind),
+                        code(name for name in kind.__struct_fields__ if name not in envelope),
+                    )
+                    for tag, kind in EVENT_TYPES.items()
+                ),
+            ),
+            "## Views\n\nBeside these are `events` and `material_files`. `DESCRIBE view` gives a view's columns. "
+            "Where v2 replaces a view, its change follows v1's rule.\n",
+            table(
+                "View | One row for each | Meaning",
+                (
+                    (
+                        f"`{name}`",
+                        code(view.grain),
+                        f"{view.replaces.description} **v2:** " + view.description,
+                    )
+                    if view.replaces
+                    else (f"`{name}`", code(view.grain), view.description)
+                    for name, view in sorted(load_oracle("v2").views.items())
+                ),
+            ),
+            "## The report's JSON\n\nThe file is one `Report`.\n",
+            table(
+                "Object | Meaning | Keys",
+                (
+                    (f"`{kind.__name__}`", own(kind), code(map(typed, msgspec.structs.fields(kind))))
+                    for kind in parts[::-1]
+                ),
+            ),
+            "## Python names\n\nAll are in `taskbound`. `help(name)` gives the arguments.\n",
+            table(
+                "Name | Meaning",
+                (
+                    (f"`{name}`", inspect.cleandoc(one.__doc__ or "").split("\n\n")[0])
+                    for name, one in public.items()
+                ),
+            ),
+        ]
+    )
+
+
+PAGES = {"cli.md": cli, "reference.md": reference}
+
+if __name__ == "__main__":
+    for page, write in PAGES.items():
+        Path(__file__).with_name(page).write_text(write())
