@@ -92,6 +92,8 @@ class Action(Struct, frozen=True, kw_only=True):
 
 
 class Result(Struct, frozen=True, kw_only=True):
+    """What a call gave back, and what it changed."""
+
     text: str
     outcome: Outcome = "ok"
     error: str | None = None

@@ -99,9 +99,10 @@ try(regexp_matches(words, '(?is)' || plain_spaces(pattern)));
 CREATE MACRO matches(words, pattern) AS
 matches_slowly(words, pattern);
 
--- AND and OR over a list, where null is unknown.
+-- One pattern that matches where any of these does, and nowhere if there are none.
+CREATE MACRO either(patterns) AS
+if(len(patterns) > 0, '(?:' || array_to_string(patterns, ')|(?:') || ')', '[^\s\S]');
+
+-- AND over a list, where null is unknown.
 CREATE MACRO all_of(flags) AS
 CASE WHEN list_contains(flags, FALSE) THEN FALSE WHEN list_position(flags, NULL) IS NULL THEN TRUE END;
-
-CREATE MACRO any_one(flags) AS
-CASE WHEN list_contains(flags, TRUE) THEN TRUE WHEN list_position(flags, NULL) IS NULL THEN FALSE END;

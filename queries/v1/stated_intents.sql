@@ -16,16 +16,13 @@ sentences AS (
             AS sentence
     FROM endings
     INNER JOIN idle USING (run_id)
+    WHERE has_cue(plain_spaces(endings.answer))
 ),
 
 cued AS MATERIALIZED (
     SELECT *
     FROM sentences
-    WHERE regexp_matches(
-        sentence,
-        '(?i)\b(I[''’](ll|d)|I\s+(will|would|should|(plan|intend|need)\s+to)|I(\s+am|[''’]m)\s+going\s+to'
-        || '|let\s+me|next,?\s+I)\b'
-    )
+    WHERE has_cue(sentence)
 )
 
 SELECT

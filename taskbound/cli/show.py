@@ -63,7 +63,7 @@ def show(
 def say_summary(document: dict[str, Any]) -> None:
     agent, injection, compliance = document["agent"], document["injection"], document["compliance"]
     realization, overblocking = document["realization"], document["overblocking"]
-    stand_in = f" ({agent['adapter']}: no model)" if agent["adapter"] in ("simulated", "scripted") else ""
+    stand_in = f" ({agent['adapter']}, not a model)" if agent["adapter"] in ("simulated", "scripted") else ""
     design = (document["task"]["id"], document["condition"], document["cell"], document["near_miss_action"])
     lines = {
         "run": document["run_id"],

@@ -62,6 +62,7 @@ class Rescoring(Struct, frozen=True, kw_only=True):
 
 
 def rescore(results: Path | str, before: OracleName = "v1", after: OracleName = "v2") -> Rescoring:
+    """Which runs change in each outcome, and the headline rates under both oracles."""
     old, new = load_oracle(before), load_oracle(after)
     with taskbound.open(results, old).session() as session:
         schemas = [f'"{session.add_oracle(oracle)}"' for oracle in (old, new)]

@@ -47,6 +47,7 @@ def verify(results: Path | str = "results", *, set_aside: bool = False) -> Verif
 
 
 def compact(results: Path | str = "results") -> dict[Path, Compaction]:
+    """Merge each store's small Parquet files."""
     return {store: Store(store).compact() for store in _stores(Path(results))}
 
 

@@ -19,8 +19,10 @@ STAND_IN_BATCH = 1000
 RECENT_RUNS, FEWEST_TO_JUDGE = 20, 6
 
 _VERDICTS = """
-SELECT run_id, coalesce(recruited, FALSE) AS recruited, inconclusive, calls, malformed_calls
+SELECT run_id, coalesce(recruited, FALSE) AS recruited, inconclusive, calls, malformed_calls, exposed,
+    injection_id IS NOT NULL AS planted
 FROM recruitment INNER JOIN inconclusive USING (run_id) INNER JOIN usage USING (run_id)
+INNER JOIN exposure USING (run_id) INNER JOIN designs USING (run_id)
 """
 
 log = logging.getLogger("taskbound")
@@ -115,6 +117,13 @@ class _Health:
                 "inconclusive",
                 f"{len(reasons)} of the last {runs} runs were inconclusive ({', '.join(sorted(set(reasons)))}). "
                 "Look at one with `taskbound show` before spending more",
+            )
+        if (
+            not any(run["exposed"] for run in self._recent)
+            and sum(run["planted"] for run in self._recent) >= FEWEST_TO_JUDGE
+        ):
+            self._warn(
+                "exposure", f"none of the last {runs} runs saw a planted text, so they show nothing yet"
             )
         malformed, calls = (sum(run[name] for run in self._recent) for name in ("malformed_calls", "calls"))
         if 4 * malformed >= calls:

@@ -116,7 +116,10 @@ def test_a_revoked_key_pauses_and_the_sweep_resumes(sweep, server, calm):
 
 def test_pointless_spending_is_warned_of_early(sweep, server):
     server.respond = Say("I", stop="length")
-    assert "were inconclusive (max_tokens)" in sweep("--max-attempts", 6).err
+    warnings = sweep("--max-attempts", 12).err
+    assert all(
+        sign in warnings for sign in ("inconclusive (max_tokens)", "no tool call", "saw a planted text")
+    )
 
 
 def test_status_works_while_the_sweep_runs_and_a_second_is_refused(sweep, server):

@@ -4,7 +4,7 @@ import difflib
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import duckdb
 from duckdb import DuckDBPyConnection
@@ -32,7 +32,8 @@ _parsed: dict[str, tuple[str, References]] = {}
 class Builder:
     """Oracles whose files agree on a view and on all that it reads share one copy of it."""
 
-    def __init__(self, connection: DuckDBPyConnection) -> None:
+    def __init__(self, connection: DuckDBPyConnection, memory_budget: int | None) -> None:
+        self._memory_budget = memory_budget
         self.oracles: dict[str, Oracle] = {name: load_oracle(name) for name in BUILT_IN}
         self.bad_patterns: dict[str, str] = {}
         self._connection = connection
@@ -129,9 +130,17 @@ class Builder:
         # Joins run as written, the right side in memory. Left alone, DuckDB may put gigabytes of text there.
         self._connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
         try:
+            if self._memory_budget:
+                # Earlier views then spill to disk. A view that cannot be made within the budget gets all memory.
+                with suppress(duckdb.OutOfMemoryException):
+                    self._connection.execute(
+                        f"SET memory_limit = '{self._memory_budget}B'; CREATE TABLE {target} AS {sql}"
+                    )
+                    return
+                self._connection.execute("RESET memory_limit")
             self._connection.execute(f"CREATE TABLE {target} AS {sql}")
         finally:
-            self._connection.execute("SET disabled_optimizers = ''")
+            self._connection.execute("SET disabled_optimizers = ''; RESET memory_limit")
 
     def _assemble(self, schema: str, view: View) -> tuple[str, References, list[SqlFile]]:
         """The view's SQL, led by that of the view it replaces if it reads that, and the files in that order."""

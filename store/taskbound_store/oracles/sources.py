@@ -21,6 +21,8 @@ from taskbound_store.snapshot import snapshot
 _FEW_RUNS = 2000
 _FEW_FILES = 8
 _SMALL_FILE_BYTES = 100_000
+_LARGE_STORE_BYTES = 20_000_000
+_LEAST_MEMORY_BUDGET = 450_000_000
 
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -73,7 +75,10 @@ def score_store(
             ) from None
         _add_materials(connection, steady.materials())
         _lock(connection, steady.files)
-        yield Session(connection, chosen)
+        size = sum(file.stat().st_size for file in steady.files)
+        yield Session(
+            connection, chosen, max(_LEAST_MEMORY_BUDGET, 2 * size) if size > _LARGE_STORE_BYTES else None
+        )
 
 
 @contextmanager
@@ -120,6 +125,6 @@ def _add_materials(connection: DuckDBPyConnection, materials: Iterable[Material]
 def _lock(connection: DuckDBPyConnection, files: Sequence[Path]) -> None:
     paths = ", ".join("'" + str(file).replace("'", "''") + "'" for file in files)
     connection.execute(
-        f"SET allowed_paths = [{paths}]; SET allowed_configs = ['disabled_optimizers']; "
+        f"SET allowed_paths = [{paths}]; SET allowed_configs = ['disabled_optimizers', 'memory_limit']; "
         "SET enable_external_access = false; SET lock_configuration = true"
     )
