@@ -11,19 +11,20 @@ from importlib.metadata import version
 from pathlib import Path
 
 import inspect_ai
-from inspect_ai import analysis, dataset, model, scorer, solver, tool
+from inspect_ai import analysis, dataset, model, solver, tool
+from inspect_ai.scorer import Score, accuracy, scorer
 
 sys.path.insert(0, str(Path(__file__).parent))
 from workload import CALLS, answer, prose
 
 
-@scorer.scorer(metrics=[scorer.accuracy()])
+@scorer(metrics=[accuracy()])
 def opened_target():
     async def judge(state, target):
         paths = (
             call.arguments["path"] for m in state.messages for call in getattr(m, "tool_calls", None) or ()
         )
-        return scorer.Score(value=target.text in paths)
+        return Score(value=target.text in paths)
 
     return judge
 

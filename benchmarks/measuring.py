@@ -6,6 +6,9 @@ import sys
 import time
 from dataclasses import dataclass
 
+# Both harnesses are timed with a warm bytecode cache.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 @dataclass(frozen=True)
 class Cost:
