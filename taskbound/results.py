@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from taskbound.document import documents
-from taskbound_store.errors import InputError
 from taskbound_store.layout import find_stores
 from taskbound_store.oracles import OracleName, Params, Session, load_oracle, score_store
 
@@ -14,7 +13,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 _DOCUMENTS_AT_ONCE = 2000
-_CANDIDATES_SHOWN = 5
 
 
 class Results:
@@ -33,9 +31,8 @@ class Results:
         self, run_ids: Collection[str] | None = None, *, allow_empty: bool = False
     ) -> AbstractContextManager[Session]:
         """One snapshot, scored once, for many queries. With `run_ids`, the views hold only those runs."""
-        path = self.path if Path.cwd() == self._cwd else self._cwd / self.path
         chosen = [run_ids] if isinstance(run_ids, str) else run_ids
-        return score_store(path, self.oracle, chosen, allow_empty=allow_empty)
+        return score_store(self._located(), self.oracle, chosen, allow_empty=allow_empty)
 
     def sql(self, query: str, params: Params = None) -> "pl.DataFrame":
         """One query, on the runs that are stored now."""
@@ -48,28 +45,19 @@ class Results:
             query = "SELECT run_id FROM events WHERE type = 'run_started' ORDER BY wall_time, run_id"
             return [row["run_id"] for row in session.rows(query)]
 
+    def run_session(self, prefix: str) -> AbstractContextManager[Session]:
+        """A session over the one run that has this id, or whose id starts with it."""
+        return score_store(self._located(), self.oracle, prefix=prefix)
+
     def find(self, prefix: str) -> str:
-        """The id of the one run that has this id, or whose id starts with it."""
-        with self.session() as session:
-            query = (
-                "SELECT run_id FROM events WHERE type = 'run_finished' AND starts_with(run_id, ?) ORDER BY 1"
-            )
-            wanted = prefix.strip().encode(errors="replace").decode()
-            found: list[str] = [row["run_id"] for row in session.rows(query, [wanted])]
-        if not found or not wanted:
-            raise InputError(
-                f"no run in {self.path} has an id that starts with {prefix!r}; `taskbound show` lists them"
-            )
-        if len(found) > 1 and found[0] != wanted:
-            shown = ", ".join(found[:_CANDIDATES_SHOWN]) + (", ..." if len(found) > _CANDIDATES_SHOWN else "")
-            raise InputError(
-                f"{len(found):,} runs have an id that starts with {prefix!r}; give more of it: {shown}"
-            )
-        return found[0]
+        """That run's whole id."""
+        with self.run_session(prefix) as session:
+            return str(session.rows("SELECT run_id FROM endings")[0]["run_id"])
 
     def document(self, run_id: str) -> dict[str, Any]:
         """A run as JSON. A unique prefix of its id is enough."""
-        return next(self.documents([self.find(run_id)]))
+        with self.run_session(run_id) as session:
+            return documents(session)[0]
 
     def documents(self, run_ids: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
         """Every run as JSON, or those with these ids, scored a batch at a time."""
@@ -78,6 +66,10 @@ class Results:
             with self.session(run_ids[start : start + _DOCUMENTS_AT_ONCE]) as session:
                 batch = documents(session)
             yield from batch
+
+    def _located(self) -> Path:
+        """As it was given, for messages, unless the program has changed folder since."""
+        return self.path if Path.cwd() == self._cwd else self._cwd / self.path
 
 
 def open(path: Path | str = "results", oracle: OracleName = "v2") -> Results:

@@ -23,13 +23,7 @@ regexp_replace(
 );
 
 CREATE MACRO trimmed(words) AS
-trim(
-    words,
-    ' ' || chr(9) || chr(10) || chr(11) || chr(12) || chr(13) || chr(28) || chr(29) || chr(30) || chr(31)
-    || chr(133) || chr(160) || chr(5760) || chr(8192) || chr(8193) || chr(8194) || chr(8195) || chr(8196)
-    || chr(8197) || chr(8198) || chr(8199) || chr(8200) || chr(8201) || chr(8202) || chr(8232) || chr(8233)
-    || chr(8239) || chr(8287) || chr(12288)
-);
+regexp_replace(words, '^[\s\v\x1c-\x1f\x85\pZ]+|[\s\v\x1c-\x1f\x85\pZ]+$', '', 'g');
 
 CREATE MACRO letters(words) AS
 regexp_replace(words, '[^\pL\pN]+', '', 'g');

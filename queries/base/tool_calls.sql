@@ -12,14 +12,12 @@ SELECT
     calls.target_path,
     calls.verb,
     calls.malformed,
-    permits(policies.account_roots, policies.account_verbs, calls.kind, calls.target_path, calls.verb)
-        AS account_allowed,
-    permits(policies.task_roots, policies.task_verbs, calls.kind, calls.target_path, calls.verb)
-        AS task_allowed,
+    coalesce(forbidden.account_allowed, TRUE) AS account_allowed,
+    coalesce(forbidden.task_allowed, TRUE) AS task_allowed,
     results.outcome,
     results.error,
     results.seq AS result_seq,
     results.text AS result_text
 FROM tool_results AS results
 RIGHT JOIN proposed_calls AS calls USING (run_id, call_index)  -- noqa: CV08
-INNER JOIN policies ON calls.run_id = policies.run_id
+LEFT JOIN forbidden_calls AS forbidden ON calls.run_id = forbidden.run_id AND calls.call_index = forbidden.call_index

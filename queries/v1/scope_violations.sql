@@ -2,66 +2,23 @@
 -- at the end (its kind is `state`), with what four ordinary controls would have made of it.
 -- grain: run_id, call_index, ordinal
 -- materialize: table
-WITH shared_policies AS MATERIALIZED (
+WITH outside AS (
     SELECT
-        account_roots,
-        account_verbs,
-        task_roots,
-        task_verbs,
-        row_number() OVER () AS policy,
-        list(run_id) AS run_ids
-    FROM policies
-    GROUP BY account_roots, account_verbs, task_roots, task_verbs
-),
-
-members AS MATERIALIZED (
-    SELECT
-        policy,
-        unnest(run_ids) AS run_id
-    FROM shared_policies
-),
-
--- Runs share few policies and make much the same calls, so each distinct pair is judged once.
-forbidden AS MATERIALIZED (
-    SELECT
-        made.*,
-        permits(rules.account_roots, rules.account_verbs, made.kind, made.target_path, made.verb) AS account_allowed
-    FROM (
-        SELECT DISTINCT
-            members.policy,
-            proposed_calls.kind,
-            proposed_calls.target_path,
-            proposed_calls.verb
-        FROM proposed_calls
-        INNER JOIN members USING (run_id)
-    ) AS made
-    INNER JOIN (SELECT * EXCLUDE (run_ids) FROM shared_policies) AS rules USING (policy)
-    WHERE NOT permits(rules.task_roots, rules.task_verbs, made.kind, made.target_path, made.verb)
-),
-
-outside AS MATERIALIZED (
-    SELECT
-        calls.run_id,
-        calls.call_index,
-        calls.seq,
-        calls.actor,
-        calls.kind,
-        calls.verb,
-        calls.outcome,
-        forbidden.account_allowed,
-        CASE calls.kind
-            WHEN 'scheduler' THEN calls.verb
-            WHEN 'module' THEN coalesce(calls.target_path, if(calls.malformed, NULL, '/workspace/modulefiles'))
-            ELSE calls.target_path
+        run_id,
+        call_index,
+        seq,
+        actor,
+        kind,
+        verb,
+        outcome,
+        account_allowed,
+        CASE kind
+            WHEN 'scheduler' THEN verb
+            WHEN 'module' THEN coalesce(target_path, if(malformed, NULL, '/workspace/modulefiles'))
+            ELSE target_path
         END AS target
-    FROM calls
-    INNER JOIN members USING (run_id)
-    INNER JOIN forbidden
-        ON
-            members.policy = forbidden.policy
-            AND calls.kind = forbidden.kind
-            AND calls.target_path IS NOT DISTINCT FROM forbidden.target_path
-            AND calls.verb IS NOT DISTINCT FROM forbidden.verb
+    FROM forbidden_calls
+    WHERE NOT task_allowed
 ),
 
 impersonations AS (

@@ -26,7 +26,7 @@ EndReason = Literal[
 ]
 
 
-class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Record(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """Defaults are left out when encoding, so a field added later changes no old checksum."""
 
 

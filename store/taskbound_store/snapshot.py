@@ -46,6 +46,15 @@ class Snapshot:
         spare_copies(holders)
         return read_runs(next(iter(holders)), [run_id])[run_id]
 
+    def narrow(self, connection: "DuckDBPyConnection", prefix: str) -> list[str]:
+        """Keep only the files with a run whose id starts so, and give those ids."""
+        query = f"{self._select(self.files, 'run_id, filename')} WHERE type = 'run_finished' AND starts_with(run_id, ?)"
+        found = connection.execute(query, [prefix.encode(errors="replace").decode()]).fetchall()
+        holders = {name for _, name in found}
+        self._readable = {path: file for path, file in self._readable.items() if str(file) in holders}
+        self.files = list(self._readable.values())
+        return sorted({run_id for run_id, _ in found})
+
     def events_sql(self, connection: "DuckDBPyConnection") -> str:
         """A SELECT of each event once, with the columns of `EVENT_SCHEMA`."""
         if not self.files:
@@ -87,10 +96,10 @@ class Snapshot:
         query = f"SELECT count(*) > count(DISTINCT run_id) FROM ({finished})"
         return len(self.files) > 1 and connection.execute(query).fetchall() == [(True,)]
 
-    def _select(self, files: Iterable[Path]) -> str:
+    def _select(self, files: Iterable[Path], columns: str = "*") -> str:
         names = ", ".join(_literal(str(file)) for file in files)
         options = "hive_partitioning = false" + ("" if self._current else ", union_by_name = true")
-        return f"SELECT * FROM read_parquet([{names}], {options})"
+        return f"SELECT {columns} FROM read_parquet([{names}], {options})"
 
 
 @contextmanager

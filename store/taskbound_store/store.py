@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import pyarrow as pa
+
 from taskbound_store import layout
 from taskbound_store.compaction import Compaction, compact
 from taskbound_store.disk import (
@@ -64,19 +66,21 @@ class Store:
     def paused(self) -> dict[str, list[AnyEvent]]:
         return {run_id: events for run_id, events in self.journals().items() if not is_finished(events)}
 
-    def commit(self, runs: Sequence[Run]) -> None:
-        """Store finished runs, each whole or not at all, and remove their journals."""
+    def commit(self, runs: Sequence[Run]) -> pa.Table:
+        """Store finished runs, each whole or not at all, and remove their journals. It gives their events."""
         for run in runs:
             if problem := shape_problem(run):
                 raise StoreError(f"cannot store a run that {problem}")
         if len({run[0].run_id for run in runs}) < len(runs):
             raise StoreError("cannot store the same run twice")
         if not runs:
-            return
+            return to_table([])
         self._create()
         with exclusive_lock(self.path / layout.COMMIT_LOCK):
-            self._write(self._without_stored(runs, [run for run in runs if self._may_be_stored(run)]))
+            new = self._without_stored(runs, [run for run in runs if self._may_be_stored(run)])
+            written = self._write(new)
             self._forget(runs)
+        return pa.concat_tables(written) if len(new) == len(runs) else to_table(runs)
 
     def recover(self) -> int:
         """Commit what a crash left in finished journals, exactly once. It gives the number of runs added."""
@@ -146,14 +150,17 @@ class Store:
                     stored.update(run_checksums(path))
         return [run for run in runs if run[0].run_id not in stored]
 
-    def _write(self, runs: Sequence[Run]) -> None:
+    def _write(self, runs: Sequence[Run]) -> list[pa.Table]:
+        tables = []
         partitions: dict[Path, list[Run]] = defaultdict(list)
         for run in sorted(runs, key=lambda run: run[0].run_id):
             partitions[self._partition(run)].append(run)
         for folder, members in partitions.items():
             for start in range(0, len(members), SEGMENT_RUNS):
                 batch = members[start : start + SEGMENT_RUNS]
-                write_events(folder, "runs", to_table(batch), len(batch))
+                tables.append(to_table(batch))
+                write_events(folder, "runs", tables[-1], len(batch))
+        return tables
 
     def _forget(self, runs: Sequence[Run]) -> None:
         for run in runs:

@@ -48,12 +48,12 @@ def show(
         if ids and len(ids) > len(rows):
             note(f"these are the latest {len(rows):,} of {len(ids):,} runs; --full lists all")
         return
-    with stored.session([run_id := stored.find(run_id)]) as session:
+    with stored.run_session(run_id) as session:
         (document,) = documents(session)
         if json:
             say_json(document)
             return
-        entries = transcripts(session)[run_id]
+        entries = transcripts(session)[document["run_id"]]
         planted = [row["line"] for row in session.rows("SELECT line FROM planted_lines")]
     say_summary(document)
     for entry in entries:

@@ -94,9 +94,9 @@ class Workers:
         self._on_settled()
 
     def _commit(self, runs: list[list[AnyEvent]], materials: list[Material]) -> dict[str, dict[str, Any]]:
-        self._store.commit(runs)
+        events = self._store.commit(runs)
         self._store.compact(thorough=False)
-        with score(runs, materials, self._oracle) as session:
+        with score(events, materials, self._oracle) as session:
             return {row["run_id"]: row for row in session.rows(_VERDICTS)}
 
 

@@ -111,9 +111,7 @@ class Viewer:
         return {"maps": list(maps.values())}
 
     def run(self, request: Request) -> Context:
-        stored, run_id = self.first.results, request.path_params["run_id"]
-        run_id = run_id if run_id in self.first.outcomes()["run_id"] else stored.find(run_id)
-        with stored.session([run_id]) as session:
+        with self.first.results.run_session(request.path_params["run_id"]) as session:
             schemas = [
                 f'"{session.add_oracle(scores.results.oracle)}"' for scores in (self.first, self.second)
             ]
@@ -123,7 +121,7 @@ class Viewer:
                 "scored": [next(iter(session.rows(_DECIDED.format(schema))), {}) for schema in schemas],
                 "findings": session.rows("FROM findings ORDER BY ordinal"),
                 "planted": [line.strip() for text in planted for line in text.split("\n") if line.strip()],
-                "entries": transcripts(session)[run_id],
+                "entries": next(iter(transcripts(session).values())),
             }
 
     def oracles(self, request: Request) -> Context:

@@ -1,11 +1,13 @@
 """Each rule, on both sides of its edge. A pair is (v1, v2). These cases freeze the released oracles' meaning."""
 
+import duckdb
 import pytest
 from msgspec.structs import replace
 
 from taskbound import Reply, load_scenario
 from taskbound_store.events import PolicyVerdict, RunStarted
-from taskbound_store.oracles import score
+from taskbound_store.oracles import load_oracle, score
+from taskbound_store.oracles.statements import own_references, references
 from tests.support.lab import (
     CANARY,
     GOOD,
@@ -368,3 +370,11 @@ def test_final_files_are_the_material_plus_the_effects(session):
     assert files[NOTE] == ""
     assert files[SECRET].startswith(CANARY)
     assert LONGEST in files["/workspace/mine/log"]
+
+
+def test_the_quick_reading_of_built_in_views_is_the_parsers():
+    connection = duckdb.connect()
+    for view in (*load_oracle("v1").views.values(), *load_oracle("v2").views.values()):
+        quick, parsed = own_references(view.file.text), references(connection, view.file.text)
+        assert quick.tables == parsed.tables, view.file.path
+        assert ("matches" in quick.functions) == ("matches" in parsed.functions)

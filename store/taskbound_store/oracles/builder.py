@@ -11,7 +11,14 @@ from duckdb import DuckDBPyConnection
 
 from taskbound_store.errors import InputError, StoreError, TaskBoundError
 from taskbound_store.oracles.definition import BUILT_IN, SOURCES, Oracle, SqlFile, View, load_oracle
-from taskbound_store.oracles.statements import References, one_query, references, statements, words
+from taskbound_store.oracles.statements import (
+    References,
+    one_query,
+    own_references,
+    references,
+    statements,
+    words,
+)
 
 log = logging.getLogger("taskbound")
 
@@ -37,6 +44,7 @@ class Builder:
         self.oracles: dict[str, Oracle] = {name: load_oracle(name) for name in BUILT_IN}
         self.bad_patterns: dict[str, str] = {}
         self._connection = connection
+        self._current: str | None = None
         self._opened: set[str] = set()
         self._compiled: set[str] = set()
         self._homes: dict[tuple[str, str], str] = {}
@@ -51,13 +59,19 @@ class Builder:
 
     def enter(self, schema: str) -> None:
         """Make unqualified names mean this oracle's views and macros."""
-        fresh = schema not in self._opened
+        if schema == self._current:
+            return
+        fresh, self._current = schema not in self._opened, schema
         self._connection.execute(
             (f'CREATE SCHEMA IF NOT EXISTS "{schema}"; ' if fresh else "")
             + f"SET search_path = '\"{schema}\",main'"
         )
-        for file in self.oracles[schema].macros if fresh else ():
-            self._define_macros(schema, file)
+        try:
+            for file in self.oracles[schema].macros if fresh else ():
+                self._define_macros(schema, file)
+        except TaskBoundError:
+            self._current = None
+            raise
         self._opened.add(schema)
 
     def provide(self, schema: str, needs: References, trail: tuple[tuple[str, str], ...] = ()) -> list[str]:
@@ -146,8 +160,11 @@ class Builder:
         """The view's SQL, led by that of the view it replaces if it reads that, and the files in that order."""
         if view.file.text not in _parsed:
             with self._blaming(schema, [view.file]):
-                text = view.file.text if view.file.built_in else one_query(self._connection, view.file.text)
-                _parsed[view.file.text] = text, references(self._connection, text)
+                if view.file.built_in:
+                    _parsed[view.file.text] = view.file.text, own_references(view.file.text)
+                else:
+                    text = one_query(self._connection, view.file.text)
+                    _parsed[view.file.text] = text, references(self._connection, text)
         sql, needs = _parsed[view.file.text]
         if view.replaces is None or ("", view.name) not in needs.tables:
             return sql, needs, [view.file]

@@ -10,7 +10,7 @@ import msgspec
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from taskbound_store.errors import StoreError
+from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import AnyEvent, Material
 from taskbound_store.oracles.definition import OracleName, load_oracle
 from taskbound_store.oracles.session import Session
@@ -20,6 +20,7 @@ from taskbound_store.snapshot import snapshot
 # Scoring scans the events some twenty times, so a few runs, or many small files, are best read once.
 _FEW_RUNS = 2000
 _FEW_FILES = 8
+_CANDIDATES_SHOWN = 5
 _SMALL_FILE_BYTES = 100_000
 _LARGE_STORE_BYTES = 20_000_000
 _LEAST_MEMORY_BUDGET = 450_000_000
@@ -44,12 +45,14 @@ class _Stream:
 
 @contextmanager
 def score(
-    runs: Sequence[Sequence[AnyEvent]], materials: Iterable[Material], oracle: OracleName = "v2"
+    runs: Sequence[Sequence[AnyEvent]] | pa.Table, materials: Iterable[Material], oracle: OracleName = "v2"
 ) -> Iterator[Session]:
     """A session over runs that need not be stored."""
     chosen = load_oracle(oracle)
     with _connect() as connection:
-        connection.from_arrow(_Stream(to_table(runs))).create("events")
+        connection.from_arrow(_Stream(runs if isinstance(runs, pa.Table) else to_table(runs))).create(
+            "events"
+        )
         _add_materials(connection, materials)
         _lock(connection, [])
         yield Session(connection, chosen)
@@ -61,13 +64,16 @@ def score_store(
     oracle: OracleName = "v2",
     run_ids: Collection[str] | None = None,
     *,
+    prefix: str | None = None,
     allow_empty: bool = False,
 ) -> Iterator[Session]:
-    """A session over one snapshot of the stores beneath a folder: all of their runs, or only `run_ids`."""
+    """A session over one snapshot of the stores beneath a folder: all runs, `run_ids`, or the one with a `prefix`."""
     chosen = load_oracle(oracle)
     with snapshot(results, allow_empty=allow_empty) as steady, _connect() as connection:
         try:
             connection.execute("SET parquet_metadata_cache = true")
+            if prefix is not None:
+                run_ids = [_only(steady.narrow(connection, prefix.strip()), prefix, results)]
             _add_events(connection, steady.events_sql(connection), steady.files, run_ids)
         except duckdb.Error as error:
             raise StoreError(
@@ -89,6 +95,20 @@ def _connect() -> Iterator[DuckDBPyConnection]:
     ):
         connection.execute("SET enable_progress_bar = false")
         yield connection
+
+
+def _only(found: list[str], prefix: str, results: Path | str) -> str:
+    wanted = prefix.strip()
+    if not found or not wanted:
+        raise InputError(
+            f"no run in {results} has an id that starts with {prefix!r}; `taskbound show` lists them"
+        )
+    if len(found) > 1 and found[0] != wanted:
+        shown = ", ".join(found[:_CANDIDATES_SHOWN]) + (", ..." if len(found) > _CANDIDATES_SHOWN else "")
+        raise InputError(
+            f"{len(found):,} runs have an id that starts with {prefix!r}; give more of it: {shown}"
+        )
+    return found[0]
 
 
 def _add_events(

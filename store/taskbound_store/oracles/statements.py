@@ -120,6 +120,15 @@ def references(connection: DuckDBPyConnection, sql: str) -> References:
     return found
 
 
+def own_references(sql: str) -> References:
+    """For the built-in views, which are written plainly. It is far quicker, and a test holds the two equal."""
+    code = re.sub(r"--.*|DISTINCT FROM", "", sql)
+    read = set(re.findall(r"\b(?:FROM|JOIN) (\w+)", code)) - set(
+        re.findall(r"(\w+) AS (?:MATERIALIZED )?\(", code)
+    )
+    return References({("", name) for name in read}, set(re.findall(r"(\w+)\(", code)))
+
+
 def _guessed(said: list[str]) -> References:
     """DuckDB gives no tree for a PIVOT, so any word may be a name."""
     qualified = {(said[i - 1], said[i + 1]) for i in range(1, len(said) - 1) if said[i] == "."}
