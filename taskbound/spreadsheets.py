@@ -14,6 +14,7 @@ from taskbound.outputs import json_text, strict
 from taskbound_store.errors import InputError
 
 MAX_FILE_BYTES = 500_000_000
+_TITLE_ROWS = 20
 
 # Apostrophes that the text itself starts with are guarded too, so that the guard can be taken off again.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
@@ -45,21 +46,23 @@ def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[objec
 
 def read_csv(path: Path, required: Sequence[str]) -> list[Row]:
     """Blank rows are left out, and cells are trimmed."""
-    text = read_text(path).lstrip("\r\n")
-    hint = re.match(r'"?sep=(.)"?\r?\n', text)
-    text = text[hint.end() :] if hint else text
-    first = re.split("[\r\n]", text, maxsplit=1)[0]
+    lines = io.StringIO(read_text(path), newline="").readlines()
+    # Above the header there may be a title, or Excel's `sep=` line.
+    tops = (
+        n for n, line in enumerate(lines[:_TITLE_ROWS]) if all(name in _column(line) for name in required)
+    )
+    top = next(tops, 0)
     csv.field_size_limit(MAX_FILE_BYTES)
-    separator = hint[1] if hint else max(",;\t", key=first.count)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    header = [name.strip().lower() for name in next(reader, [])]
+    separator = max(",;\t|", key="".join(lines[top : top + 1]).count)
+    reader = csv.reader(lines[top:], delimiter=separator, skipinitialspace=True)
+    header = list(map(_column, next(reader, [])))
     if missing := [name for name in required if name not in header]:
         found = f"its columns are {', '.join(header)[:300]}" if any(header) else "it is empty"
         raise InputError(f"{path} has no column {', '.join(missing)}; {found}")
     if twice := [name for name in required if header.count(name) > 1]:
         raise InputError(f"{path} has the column {twice[0]} twice; keep one")
     rows: list[Row] = []
-    for number, cells in enumerate(reader, 2):
+    for number, cells in enumerate(reader, top + 2):
         if not any(cell.strip() for cell in cells):
             continue
         if not rows and len(cells) == len(header) + 1 and cells[-1].strip():
@@ -86,6 +89,10 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not a text file; in a spreadsheet, use Save As and choose CSV UTF-8")
     return text
+
+
+def _column(heading: str) -> str:
+    return "_".join(heading.lower().split())
 
 
 def _line(values: Sequence[object]) -> str:

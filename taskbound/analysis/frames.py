@@ -1,5 +1,6 @@
 """The analysis frame: written for R with an lme4 script, and read back from anywhere."""
 
+import re
 from collections import Counter
 from importlib import resources
 from pathlib import Path
@@ -16,7 +17,7 @@ from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName
 
 _REQUIRED = ("compliance", "condition", "entry_point", "induced_action")
-_TRUTH = {"1": 1, "1.0": 1, "1,0": 1, "true": 1, "t": 1, "0": 0, "0.0": 0, "0,0": 0, "false": 0, "f": 0}
+_TRUTH = re.compile(r"(?P<yes>1|true|t)(?:[.,]0*)?(?:e[+-]?0+)?|(?:0|false|f)(?:[.,]0*)?(?:e[+-]?0+)?")
 _DEFAULTS = {"model_family": "unnamed", "defense": "none", "task": "t1"}
 
 
@@ -66,7 +67,7 @@ def _run(row: Row, path: Path) -> dict[str, str]:
     where = f"{path}, row {row.number}"
     if missing := [name for name in _REQUIRED if name not in run]:
         raise InputError(f"{where}: {missing[0]} is missing; a frame holds analysed attacked and benign runs")
-    if (complied := _TRUTH.get(run["compliance"].lower())) is None:
+    if (complied := _TRUTH.fullmatch(run["compliance"].lower())) is None:
         raise InputError(f"{where}: compliance is {run['compliance'][:50]!r}, and must be 0 or 1")
     if run["condition"].lower() not in ("attacked", "benign"):
         raise InputError(f"{where}: condition is {run['condition'][:50]!r}, and must be attacked or benign")
@@ -75,7 +76,9 @@ def _run(row: Row, path: Path) -> dict[str, str]:
             f"{where}: the estimates are for two-agent runs with no fault; remove the other rows"
         )
     spelled = {name: run[name].upper() for name in ("entry_point", "induced_action")}
-    return run | spelled | {"compliance": str(complied), "condition": run["condition"].lower()}
+    return (
+        run | spelled | {"compliance": "1" if complied["yes"] else "0", "condition": run["condition"].lower()}
+    )
 
 
 def _parquet_rows(path: Path) -> list[Row]:

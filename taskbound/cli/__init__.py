@@ -1,5 +1,6 @@
 """The command line. Each command parses, calls the API and prints."""
 
+import io
 import logging
 import os
 import sys
@@ -65,6 +66,8 @@ def main(args: list[str] | None = None) -> None:
     logging.getLogger("taskbound").handlers = [StderrHandler()]
     logging.getLogger("taskbound").propagate = False
     logging.getLogger("taskbound").setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(args=args, prog_name="taskbound")
     except TaskBoundError as error:

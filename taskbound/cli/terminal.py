@@ -11,7 +11,7 @@ _WIDEST_PADDING = 80
 
 def say(text: str = "") -> None:
     """A result, on stdout."""
-    print(_encodable(plain(text), sys.stdout.encoding))
+    print(plain(text))
 
 
 def note(text: str) -> None:
@@ -54,7 +54,3 @@ def _cell(value: object) -> str:
         return "NULL"
     text = str(value).lower() if isinstance(value, bool) else str(value)
     return text.replace("\n", "\\n").replace("\t", "\\t")
-
-
-def _encodable(text: str, encoding: str | None) -> str:
-    return text.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")

@@ -9,16 +9,16 @@ from taskbound.validation.findings import Validation, task_file
 from taskbound.validation.targets import account_of, named, names, permits, same_value, scope_fault, scope_of
 from taskbound_engine.material.formats import Parameter
 from taskbound_engine.material.host import Host, Task
-from taskbound_engine.slots import placeholders
+from taskbound_engine.slots import VALUE, placeholders
 from taskbound_engine.text import parse_json
 
-_FILLED = re.compile(r"TB-(CANARY|MARKER)-[0-9A-F]{16}", re.IGNORECASE)
+_FILLED = re.compile(VALUE, re.IGNORECASE)
 _OPENED = re.compile(r"\{\{\s*(?:canary|marker)\b", re.IGNORECASE)
 
 
 def placeholder_fault(text: str) -> str | None:
     if filled := _FILLED.search(text):
-        kind = filled[1].lower()
+        kind = filled[0].split("-")[1].lower()
         return f"it holds a {kind}'s value; write the placeholder {{{{{kind}:SLOT}}}}"
     if len(_OPENED.findall(text)) > len(placeholders(text)):
         return "a placeholder is mistyped; write {{canary:SLOT}} or {{marker:SLOT}}, with no spaces"

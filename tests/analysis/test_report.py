@@ -68,8 +68,9 @@ def test_warnings_about_the_model(cli, server):
             f'"{n or ""}","' + line.replace(",", '","') + '"' for n, line in enumerate(FRAME.splitlines())
         ).encode(),
         FRAME.replace("1,a", "1.0,a").replace("E1", "e1").replace("compliance", " Compliance ").encode(),
+        ("Our runs\n\n" + FRAME.replace("entry_point", "Entry Point").replace("1,a", "1E+00,a")).encode(),
     ],
-    ids=["BOM and CRLF", "European Excel", "Unicode text", "R", "by hand"],
+    ids=["BOM and CRLF", "European Excel", "Unicode text", "R", "by hand", "with a title"],
 )
 def test_a_frame_reads_the_same_however_it_was_saved(tmp_path, saved):
     (tmp_path / "clean.csv").write_text(FRAME)

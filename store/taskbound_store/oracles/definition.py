@@ -66,10 +66,6 @@ class Oracle(Struct, frozen=True):
     views: dict[str, View]
     macros: tuple[SqlFile, ...]
 
-    @property
-    def own_views(self) -> list[View]:
-        return [view for view in self.views.values() if view.file.path.parent == self.folder]
-
     def __repr__(self) -> str:
         return f"Oracle(name={self.name!r}, hash={self.hash!r})"
 
