@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -96,3 +97,12 @@ def browser(program):
         chromium = thread.submit(playwright.chromium.launch, executable_path=path, args=flags).result()
         yield lambda visit: thread.submit(lambda: visit(chromium.new_page())).result()
         thread.submit(playwright.stop).result()
+
+
+@pytest.fixture(scope="session")
+def r_with_arrow(program):
+    """CI keeps it apart from Debian's R, which cannot read Parquet."""
+    rscript = os.environ.get("RSCRIPT_WITH_ARROW") or program("Rscript")
+    if subprocess.run([rscript, "-e", "library(arrow)"], capture_output=True).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("R has no package arrow")
+    return rscript

@@ -1,6 +1,5 @@
 """The manual's commands and queries are run, page by page, from an empty folder."""
 
-import os
 import re
 import runpy
 import shlex
@@ -20,23 +19,12 @@ GENERATED = runpy.run_path(str(ROOT / "docs/generate.py"))
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-def run_r(code, program):
-    """CI keeps the R that has arrow apart from Debian's."""
-    rscript = os.environ.get("RSCRIPT_WITH_ARROW") or program("Rscript")
-    if (
-        not os.environ.get("CI")
-        and subprocess.run([rscript, "-e", "library(arrow)"], capture_output=True).returncode
-    ):
-        pytest.skip("R has no package arrow")
-    subprocess.run([rscript, "-e", code], check=True)
-
-
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if "```console" in page.read_text() or page.name == "api.md"],
     ids=lambda page: page.name,
 )
-def test_the_examples_run(page, cli, program, monkeypatch):
+def test_the_examples_run(page, cli, request, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     for language, file, text in BLOCK.findall(page.read_text()):
         if file:
@@ -50,7 +38,7 @@ def test_the_examples_run(page, cli, program, monkeypatch):
         elif language == "python":
             exec(text, {})
         elif language == "r":
-            run_r(text, program)
+            subprocess.run([request.getfixturevalue("r_with_arrow"), "-e", text], check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from taskbound.sweep.budget import Prices
 from taskbound.sweep.schedule import Schedule, load_schedule
@@ -16,6 +17,7 @@ from taskbound_engine.scenario import RunOptions
 from taskbound_engine.text import clean
 from taskbound_store import layout
 from taskbound_store.errors import InputError, StoreError
+from taskbound_store.events import ModelResponse, RunStarted
 from taskbound_store.store import Store
 
 FORMAT_VERSION = 1
@@ -87,7 +89,39 @@ def stored_schedule(store: Path) -> Schedule:
         raise StoreError(f"{cause}. Repeat the sweep's command, which writes it again.") from None
 
 
-def check_same(store: Path, before: SweepRecord, now: SweepRecord, schedule: Schedule) -> None:
+def resumed(store: Store, record: SweepRecord, schedule: Schedule) -> SweepRecord:
+    """The record, with what the store remembers. It raises if the store holds another sweep."""
+    if (before := read_record(store.path)) is None:
+        return record
+    if (before.sweep_id, before.config_id) != (record.sweep_id, record.config_id) and _never_began(
+        store, before
+    ):
+        return record
+    _check_same(store.path, before, record, schedule)
+    shards = tuple(dict.fromkeys(before.shards + record.shards))
+    return replace(record, shards=shards, prices=record.prices or before.prices, probes=before.probes)
+
+
+def _never_began(store: Store, record: SweepRecord) -> bool:
+    """As when the server rejected a setting at the first request. Mending that setting is then no change."""
+    partition = layout.partition(store.path, record.sweep_id, record.configuration["family"])
+    replies = (
+        event for events in store.journals().values() for event in events if isinstance(event, ModelResponse)
+    )
+    return not store.files(partition) and not any(replies)
+
+
+def discard_false_starts(store: Store, record: SweepRecord) -> None:
+    """The journals of such a sweep, which hold no reply and will never be resumed."""
+    for run_id, (first, *rest) in store.paused().items():
+        foreign = (
+            isinstance(first, RunStarted) and first.attempt_id and run_id != record.run_id(first.attempt_id)
+        )
+        if foreign and not any(isinstance(event, ModelResponse) for event in rest):
+            store.journal(run_id).path.unlink()
+
+
+def _check_same(store: Path, before: SweepRecord, now: SweepRecord, schedule: Schedule) -> None:
     """Refuse to resume anything but the same sweep, and name what differs."""
     changes = [
         f"the canary seed (generation {old} then, {new} now)"

@@ -15,7 +15,7 @@ from taskbound.playing import open_agents, wait_for
 from taskbound.sweep.budget import Gate, Prices, Stopped
 from taskbound.sweep.history import read_history, total
 from taskbound.sweep.material import SweepMaterial, load_material
-from taskbound.sweep.record import SCHEDULE, SweepRecord, check_same, new_record, read_record
+from taskbound.sweep.record import SCHEDULE, SweepRecord, discard_false_starts, new_record, resumed
 from taskbound.sweep.recruitment import Assignment, Recruitment
 from taskbound.sweep.schedule import Group, Schedule, load_schedule, parse_shard
 from taskbound.sweep.status import Progress, progress_of
@@ -66,7 +66,7 @@ def run_sweep(
         workers=workers,
         prices=prices,
     )
-    record = _resumed(store, record, schedule)
+    record = resumed(store, record, schedule)
     sweep = _Sweep(
         store=store,
         schedule=schedule,
@@ -129,7 +129,8 @@ class _Sweep(Struct, kw_only=True):
 
     def _begin(self) -> Recruitment:
         """Under the lock, since another sweep may have ended since the record was read."""
-        self.record = _resumed(self.store, self.record, self.schedule)
+        self.record = resumed(self.store, self.record, self.schedule)
+        discard_false_starts(self.store, self.record)
         self.store.keep_sweep(SCHEDULE, self.schedule.text().encode())
         self.record.save(self.store)
         self.store.recover()
@@ -155,14 +156,6 @@ class _Sweep(Struct, kw_only=True):
             self.gate.charge(usage)
             self.record = replace(self.record, probes=total([self.record.probes, usage]))
             self.record.save(self.store)
-
-
-def _resumed(store: Store, record: SweepRecord, schedule: Schedule) -> SweepRecord:
-    if (before := read_record(store.path)) is None:
-        return record
-    check_same(store.path, before, record, schedule)
-    shards = tuple(dict.fromkeys(before.shards + record.shards))
-    return replace(record, shards=shards, prices=record.prices or before.prices, probes=before.probes)
 
 
 @contextmanager

@@ -102,11 +102,12 @@ def test_attrition_bounds_count_the_dropped_runs_both_ways(large):
     assert low.estimate < high.estimate
 
 
-@pytest.mark.parametrize("name", ["frame.csv", 'it\'s "é".csv'])
-def test_lme4_agrees_with_bambi(large, program, tmp_path, name):
+@pytest.mark.parametrize("name", ["frame.csv", "frame.parquet", 'it\'s "é".csv'])
+def test_lme4_agrees_with_bambi(large, program, request, tmp_path, name):
+    rscript = request.getfixturevalue("r_with_arrow") if name.endswith("parquet") else program("Rscript")
     script = taskbound.export_frame(large[0], tmp_path / name)
     done = subprocess.run(
-        [program("Rscript"), script],
+        [rscript, script],
         capture_output=True,
         text=True,
         check=True,

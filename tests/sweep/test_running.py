@@ -249,3 +249,10 @@ def test_a_shortfall_is_reported_by_paraphrase(cli):
     done = cli("sweep", "run", "--schedule", "short", "--agent", "simulated", "--model", "idle")
     assert "t1_failed_job/E1A1/attacked lacks 1 of p1, 1 of p2, 1 of p3" in done.out
     assert "in 321 attempts" in done.out
+
+
+def test_a_setting_that_was_rejected_before_any_reply_can_be_mended(sweep, server):
+    server.queue(Raw(400, {"error": {"message": "Unsupported value: 'temperature'", "param": "temperature"}}))
+    assert sweep("--temperature", 0).code == 3
+    assert sweep("--max-attempts", 1).code == 0
+    assert not Store("results").journals()
