@@ -51,8 +51,13 @@ class Trace(Struct, frozen=True):
     divergences: int
 
 
+def terms_of(model: Any) -> Any:
+    """bambi has renamed this between its release for Python 3.11 and later ones."""
+    return (model.parameters if hasattr(model, "parameters") else model.components)["p"]
+
+
 def lay_out(model: Any) -> Layout:
-    component = model.components["p"]
+    component = terms_of(model)
     common = [t for t in (component.intercept_term, *component.common_terms.values()) if t is not None]
     groups = list(component.group_specific_terms.values())
     blocks = [np.asarray(t.data, float).reshape(len(model.data), -1) for t in common]

@@ -236,7 +236,7 @@ def test_the_shared_graph_has_the_density_of_bambis_own(model):
     gaps = []
     for _ in range(2):
         point = {name: random.normal(size=value.shape) for name, value in theirs.initial_point().items()}
-        component = built.components["p"]
+        component = sampler.terms_of(built)
         common = ["Intercept"] * bool(component.intercept_term) + list(component.common_terms)
         values = [np.ravel(point[name]) / models.COMMON_SD for name in common]
         values += [point[f"1|{group}_offset"] for group in layout.groups]
