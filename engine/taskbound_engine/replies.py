@@ -2,6 +2,7 @@
 
 import time
 
+import msgspec
 from msgspec import structs
 
 from taskbound_engine.protocols import Agent, Conversation, Reply
@@ -48,8 +49,16 @@ def _bounded(reply: Reply) -> Reply:
 
 
 def _cleaned(reply: Reply) -> Reply:
-    texts = {name: clean(value) for name, value in structs.asdict(reply).items() if isinstance(value, str)}
-    calls = tuple(
-        RawCall(id=clean(c.id), tool=clean(c.tool), arguments=clean(c.arguments)) for c in reply.calls
-    )
-    return structs.replace(reply, calls=calls, **texts)
+    try:
+        msgspec.json.encode(
+            reply
+        )  # far quicker than looking at each field, and fails on just what needs cleaning
+    except UnicodeEncodeError:
+        texts = {
+            name: clean(value) for name, value in structs.asdict(reply).items() if isinstance(value, str)
+        }
+        calls = tuple(
+            RawCall(id=clean(c.id), tool=clean(c.tool), arguments=clean(c.arguments)) for c in reply.calls
+        )
+        return structs.replace(reply, calls=calls, **texts)
+    return reply

@@ -64,7 +64,7 @@ def read_json(path: Path, limit: int) -> Any:
 def parse_json(text: str) -> Any:
     """Raises `ValueError` for anything that the JSON standard does not allow, such as NaN."""
     try:
-        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
+        value = _decode(text)
     except RecursionError:
         raise TooDeep(f"it is nested more than {MAX_JSON_DEPTH} levels deep") from None
     if text.count("[") + text.count("{") > MAX_JSON_DEPTH and _too_deep(value):
@@ -76,7 +76,7 @@ def parse_json(text: str) -> Any:
 
 def to_json(value: Any) -> str:
     """One spelling for equal values: compact, with sorted keys."""
-    return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+    return _encode(value)
 
 
 def parsed_form(content: str) -> str | None:
@@ -103,3 +103,8 @@ def _too_deep(value: Any) -> bool:
         )
         level = [child for children in lists for child in children]
     return any(isinstance(item, dict | list) for item in level)
+
+
+# Made once: `json.loads` and `json.dumps` build these anew at each call that has options.
+_decode = json.JSONDecoder(parse_constant=_finite, parse_float=_finite).decode
+_encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode

@@ -125,7 +125,12 @@ def _compact_partition(
             continue
         kept = {path: checksums[path].keys() - spare.get(path, ()) for path in group}
         published = {}
-        if runs := sum(map(len, kept.values())):
+        runs = sum(map(len, kept.values()))
+        if runs == SEGMENT_RUNS and len(group) == 1 and group[0].name.startswith("segment-"):
+            published[_name(store, group[0])] = (
+                runs  # it was committed as a full segment, and needs only listing
+            )
+        elif runs:
             tables = [rows_of(read_table(p), kept[p]) if p in spare else read_table(p) for p in group]
             published[_name(store, write_events(group[0].parent, "segment", _merged(tables), runs))] = runs
         written |= published.keys()

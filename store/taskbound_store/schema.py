@@ -111,8 +111,11 @@ def _batch(tag: str, events: Sequence[AnyEvent], checksums: Sequence[str]) -> pa
 
 def _as_tuples(value: Any) -> Any:
     if isinstance(value, Record):
-        return tuple(map(_as_tuples, astuple(value)))
-    return [_as_tuples(item) for item in value] if isinstance(value, tuple | list) else value
+        row = astuple(value)
+        return tuple(map(_as_tuples, row)) if _fields(type(value))[2] else row
+    if isinstance(value, tuple | list) and value and isinstance(value[0], Record):
+        return list(map(_as_tuples, value))
+    return value
 
 
 def _values(column: pa.ChunkedArray) -> Any:
@@ -131,28 +134,33 @@ def _without_nulls(value: Any) -> Any:
 
 def _canonical(record: Record) -> dict[str, Any]:
     # msgspec's own omit_defaults compares by identity, so it would treat a decoded "none" differently.
-    form: dict[str, Any] = {}
-    for (name, default, nested), value in zip(_fields(type(record)), astuple(record), strict=True):
-        if nested and isinstance(value, Record):
-            value = _canonical(value)
-        elif nested and isinstance(value, tuple | list):
-            value = tuple(_canonical(item) if isinstance(item, Record) else item for item in value)
-        if value != default:
-            form[name] = value
-    if isinstance(record, Event):
-        form["type"] = record.__struct_config__.tag
+    names, defaults, nested = _fields(type(record))
+    form = {
+        name: value
+        for name, value, default in zip(names, astuple(record), defaults, strict=True)
+        if value != default
+    }
+    for name in nested:
+        if isinstance(value := form.get(name), Record):
+            form[name] = _canonical(value)
+        elif value == []:
+            del form[name]
+        elif isinstance(value, tuple | list) and value and isinstance(value[0], Record):
+            form[name] = list(map(_canonical, value))
+    if tag := record.__struct_config__.tag:
+        form["type"] = tag
     return form
 
 
 @cache
-def _fields(kind: type[Record]) -> list[tuple[str, Any, bool]]:
-    """Each field's name, its default, and whether it is a collection or a record."""
-    arrow = _arrow_type(types.type_info(kind))
-    return [
-        (
-            field.name,
-            field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory(),
-            pa.types.is_nested(arrow.field(field.name).type),
-        )
-        for field in msgspec.structs.fields(kind)
-    ]
+def _fields(kind: type[Record]) -> tuple[list[str], list[Any], list[str]]:
+    """The fields' names, their defaults, and the names of those that are collections or records."""
+    fields, arrow = msgspec.structs.fields(kind), _arrow_type(types.type_info(kind))
+    return (
+        [field.name for field in fields],
+        [
+            field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+            for field in fields
+        ],
+        [field.name for field in fields if pa.types.is_nested(arrow.field(field.name).type)],
+    )

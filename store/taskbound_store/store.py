@@ -159,7 +159,9 @@ class Store:
             for start in range(0, len(members), SEGMENT_RUNS):
                 batch = members[start : start + SEGMENT_RUNS]
                 tables.append(to_table(batch))
-                write_events(folder, "runs", tables[-1], len(batch))
+                write_events(
+                    folder, "segment" if len(batch) == SEGMENT_RUNS else "runs", tables[-1], len(batch)
+                )
         return tables
 
     def _forget(self, runs: Sequence[Run]) -> None:

@@ -12,10 +12,11 @@ from taskbound.sweep.recruitment import Assignment, Recruitment
 from taskbound_engine.episode import Episode
 from taskbound_store.events import AnyEvent, Material
 from taskbound_store.oracles import Oracle, score
+from taskbound_store.parquet import SEGMENT_RUNS
 from taskbound_store.store import Store
 
 # Scoring a batch costs the same tenth of a second whatever its size. Stand-ins are far quicker than that.
-STAND_IN_BATCH = 1000
+STAND_IN_BATCH = SEGMENT_RUNS
 RECENT_RUNS, FEWEST_TO_JUDGE = 20, 6
 
 _VERDICTS = """
@@ -55,7 +56,7 @@ class Workers:
         started = 0
         while True:
             while len(playing) < workers and started != max_attempts and not self._gate.cause:
-                if storing and self._agents.free:
+                if self._agents.free and (storing or len(self._finished) + len(playing) >= STAND_IN_BATCH):
                     break
                 if (assignment := self._recruitment.take(in_order=max_attempts is not None)) is None:
                     break

@@ -112,3 +112,11 @@ def test_a_badly_typed_argument_is_malformed_and_not_run(lab):
     events = given("clean", call("write_file", path="mine/x", content=3), read("mine/x")).play(lab)
     assert [event.malformed for event in events if isinstance(event, ToolCall)] == [True, False]
     assert [event.outcome for event in events if isinstance(event, ToolResult)] == ["error", "error"]
+
+
+def test_a_lone_surrogate_is_cleaned_on_the_way_in(lab):
+    botched = Reply(
+        text="a\ud800", calls=(RawCall(id="c", tool="read_file", arguments='{"path": "\udfff"}'),)
+    )
+    events = given("clean", botched, write("mine/x", "\ud800"), "b\ud800").play(lab)
+    assert from_table(to_table([events]))["run"][-1].answer == "b\ufffd"

@@ -8,7 +8,8 @@ import pytest
 
 from taskbound_store import compaction, layout
 from taskbound_store.errors import StoreError
-from taskbound_store.parquet import write_events
+from taskbound_store.layout import read_manifest
+from taskbound_store.parquet import SEGMENT_RUNS, write_events
 from taskbound_store.schema import to_table
 from taskbound_store.snapshot import snapshot
 from taskbound_store.store import Store
@@ -122,3 +123,13 @@ def test_a_column_of_a_later_release_is_kept(tmp_path):
     store.compact()
     (segment,) = store.files()
     assert pq.ParquetFile(segment).read()["later"].drop_null().to_pylist() == [1, 2, 3, 4]
+
+
+def test_a_commit_that_fills_a_segment_is_listed_and_not_rewritten(tmp_path):
+    store = Store(tmp_path)
+    store.commit([a_run(str(number)) for number in range(SEGMENT_RUNS)])
+    (file,) = store.files()
+    inode = file.stat().st_ino
+    assert store.compact().runs == SEGMENT_RUNS
+    assert (store.files(), file.stat().st_ino) == ([file], inode)
+    assert list(read_manifest(tmp_path).segments.values()) == [SEGMENT_RUNS]
