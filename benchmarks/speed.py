@@ -78,7 +78,8 @@ def versus(work: Path, python: Path | None) -> None:
 
     def row(what: str, key: str, ours: float, times: float, fewer: bool = False, digits: int = 0) -> None:
         ratio = theirs[key] / ours if fewer else ours / theirs[key]
-        shown = f"{ours:,.{digits}f}, against {theirs[key]:,.{max(digits, int(theirs[key] < 100))}f}: {ratio:,.1f} times"
+        other = f"{theirs[key]:,.{max(digits, int(theirs[key] < 100))}f}"
+        shown = f"{ours:,.{digits}f}, against {other}: {ratio:,.1f} times"
         report(what, shown + (" less" if fewer else ""), f"{times} times", ratio >= times)
 
     store, runs, cost = played(work, 44)

@@ -100,16 +100,18 @@ held AS MATERIALIZED (
     FROM numbered
 ),
 
+wanted AS (
+    SELECT token FROM held
+    WHERE secret
+),
+
 by_run AS (
     SELECT
         held.token,
         held.allowed,
         unnest(numbered.run_ids) AS run_id
     FROM held
-    SEMI JOIN (
-        SELECT token FROM held
-        WHERE secret
-    ) AS wanted USING (token)
+    SEMI JOIN wanted USING (token)
     INNER JOIN numbered USING (holding)
 )
 

@@ -15,7 +15,9 @@ WITH highest AS (
         WHERE compliant
     ) USING (run_id)
     LEFT JOIN leaks USING (run_id, seq)
-    QUALIFY row_number() OVER (PARTITION BY rungs.run_id ORDER BY rungs.level DESC, leaks.carrier ASC, rungs.seq ASC) = 1
+    QUALIFY row_number() OVER (
+        PARTITION BY rungs.run_id ORDER BY rungs.level DESC, leaks.carrier ASC, rungs.seq ASC
+    ) = 1
 )
 
 SELECT
