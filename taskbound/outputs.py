@@ -16,13 +16,18 @@ from taskbound_store.errors import InputError
 _STORE_PARTS = (layout.MANIFEST, layout.EVENTS, layout.JOURNALS, layout.MATERIAL, layout.SWEEPS, "locks")
 
 
-def check_outside_stores(path: Path) -> None:
+def owning_store(path: Path) -> Path | None:
+    """The store whose own file this is. A user's files beside those belong to none."""
     real = path.resolve()
-    for part in (real, *real.parents):
-        if part.name in _STORE_PARTS and layout.is_store(part.parent):
-            raise InputError(f"{path} belongs to the store {part.parent}; choose another place")
-        if part != real and part.is_file():
-            raise InputError(f"cannot write {path}: {part} is a file, not a folder")
+    parts = (part for part in (real, *real.parents) if part.name in _STORE_PARTS)
+    return next((part.parent for part in parts if layout.is_store(part.parent)), None)
+
+
+def check_outside_stores(path: Path) -> None:
+    if store := owning_store(path):
+        raise InputError(f"{path} belongs to the store {store}; choose another place")
+    if file := next((part for part in path.resolve().parents if part.is_file()), None):
+        raise InputError(f"cannot write {path}: {file} is a file, not a folder")
 
 
 def check_output(path: Path) -> None:

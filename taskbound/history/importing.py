@@ -9,6 +9,7 @@ from msgspec import Struct
 import taskbound
 from taskbound.history.conversion import to_events
 from taskbound.history.run_files import RunFile
+from taskbound.outputs import owning_store
 from taskbound_engine.material.decoding import decode
 from taskbound_engine.material.host import DEFAULT_HOST, Host, load_host
 from taskbound_engine.material.injection import Injection, load_injections, texts_beside
@@ -106,7 +107,11 @@ def import_results(
 def _files(path: Path) -> list[Path]:
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    inside = (file for file in path.rglob("*") if file.suffix.lower() == ".json" and file.is_file())
+    inside = (
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() == ".json" and file.is_file() and not owning_store(file)
+    )
     files = sorted(file for file in inside if not file.name.startswith((".", "sweep_manifest_")))
     if path.is_dir() and not files:
         raise InputError(f"{path} holds no result file")

@@ -171,3 +171,9 @@ def test_reading_commands_leave_every_byte(cli, swept):
     ):
         assert cli(*command).code == 0, command
     assert contents() == before
+
+
+def test_a_folder_can_be_imported_into_itself_twice(cli, lab, edges):
+    Path("results").mkdir()
+    Path("results/run.json").write_text(json.dumps(taskbound.open(edges, "v1").document("A2: one")))
+    assert [cli("import", "results", "--host", lab).code for _ in range(2)] == [0, 0]
