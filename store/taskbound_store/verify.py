@@ -9,6 +9,7 @@ from msgspec import Struct
 from taskbound_store import layout
 from taskbound_store.compaction import WAIT_FOR_COMPACTOR, WAIT_FOR_READERS
 from taskbound_store.disk import exclusive_lock, is_owned, shared_lock, sole_owner, write_atomically
+from taskbound_store.english import several
 from taskbound_store.errors import StoreError
 from taskbound_store.events import AnyEvent, RunStarted
 from taskbound_store.journal import is_finished, read_journal, whole_lines
@@ -63,7 +64,9 @@ def verify_stores(results: Path) -> Verification:
             sound |= _verify_store(store, found)
         try:
             if spare := sum(map(len, spare_copies(sound).values())):
-                found.notes.append(f"{spare} runs have a second copy, and count once")
+                found.notes.append(
+                    f"there is a second copy of {several(spare, 'run')}, and a run counts once"
+                )
         except Conflict as conflict:
             found.problems.append(Problem(str(conflict.path), conflict.problem, conflict.advice))
     found.stores, found.runs = len(stores), len({run_id for runs in sound.values() for run_id in runs})
@@ -106,7 +109,7 @@ def _verify_store(store: Path, found: Verification) -> dict[Path, dict[str, str]
             found.add_damage(path, damage.problem)
             continue
         if faults:
-            more = f" (and {len(faults) - 3} more runs)" if len(faults) > 3 else ""
+            more = f" (and {several(len(faults) - 3, 'more run')})" if len(faults) > 3 else ""
             found.add_damage(path, "is damaged: " + "; ".join(faults[:3]) + more)
         else:
             sound[path] = run_checksums(path)
@@ -114,7 +117,7 @@ def _verify_store(store: Path, found: Verification) -> dict[Path, dict[str, str]
     _verify_material(store, hashes, found)
     _verify_journals(store, found)
     if left := sum((store / name).exists() for name in manifest.absorbed):
-        found.notes.append(f"{store} has {left} merged files that `taskbound compact` will delete")
+        found.notes.append(f"{store} has {several(left, 'merged file')} that `taskbound compact` will delete")
     return sound
 
 
@@ -176,7 +179,7 @@ def _verify_journals(store: Path, found: Verification) -> None:
     if finished:
         found.notes.append(f"{store} has {finished} finished runs that `taskbound compact` will commit")
     if paused := sum(map(bool, runs)) - finished:
-        found.notes.append(f"{store} has {paused} runs under way or paused, which count as cost only")
+        found.notes.append(f"{store} has {several(paused, 'run')} under way or paused, as cost only")
 
 
 def _take_out(store: Path, path: Path) -> str:

@@ -7,6 +7,7 @@ import polars as pl
 from taskbound.analysis.counts import ARM, ELIGIBLE, Arm, arms, is_arm
 from taskbound.report.schema import Configuration, arm_label
 from taskbound_engine.agents.settings import STAND_INS
+from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Session
 
@@ -38,7 +39,7 @@ def check_modes(session: Session, skip_single_agent: bool) -> list[str]:
             f"{found['single']} of these {found['runs']} runs are single-agent, and the estimates are defined for "
             "two-agent runs. Add --skip-single-agent to leave them out."
         )
-    return [f"{found['single']} single-agent runs were left out."] if found["single"] else []
+    return [f"This leaves out {several(found['single'], 'single-agent run')}."] if found["single"] else []
 
 
 class Setups:

@@ -7,6 +7,7 @@ from typer import Option, Typer
 
 from taskbound.cli import options
 from taskbound.cli.terminal import say, say_json, say_table
+from taskbound_store.english import several
 from taskbound_store.errors import CheckFailed
 
 if TYPE_CHECKING:
@@ -33,7 +34,9 @@ def sample(
     import taskbound
 
     runs = taskbound.audit_sample(results, out, oracle, fraction=fraction, seed=seed)
-    say(f"wrote {out}: {runs} runs, a fifth of them for a second reviewer too. Fill in the column `answer`.")
+    say(
+        f"wrote {out}: {several(runs, 'run')}, a fifth for a second reviewer too. Fill in the column `answer`."
+    )
 
 
 @audit.command("report")
@@ -116,7 +119,9 @@ def scope_report(
         say(f"pairwise agreement: {percent(found.agreement)} {counted(found.agreement)}")
     _refuse_if_missing(found.missing)
     if doubtful := sum(item.status != "agrees" for item in found.items):
-        raise CheckFailed(f"{doubtful} actions are contested, contradict the policy or lack three answers")
+        raise CheckFailed(
+            f"{several(doubtful, 'action')} contested, against the policy or short of three answers"
+        )
 
 
 def _refuse_if_missing(missing: list[str]) -> None:

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json, say_table
+from taskbound_store.english import several
 
 if TYPE_CHECKING:
     from taskbound.transcript import Entry
@@ -102,6 +103,6 @@ def _say_entry(entry: "Entry", planted: list[str], full: bool) -> None:
     for line in shown:
         say(("  ! " if any(text in line for text in planted) else "  | ") + line)
     if len(shown) < len(lines):
-        say(f"  ... {len(lines) - len(shown)} more lines (--full)")
+        say(f"  ... {several(len(lines) - len(shown), 'more line')} (--full)")
     for mark in entry.marks:
         say("  >>> " + mark.replace("\n", "\\n"))

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json
+from taskbound_store.english import several
 from taskbound_store.errors import CheckFailed
 
 
@@ -35,8 +36,8 @@ def import_results(
                 f"differs: {one.run_id}: {one.verdict} is {one.recorded} in its file, and {one.rescored} here"
             )
         say(
-            f"{found.added} runs added to {out}, {found.already_stored} there already, "
-            f"{len(found.differences)} differences"
+            f"{several(found.added, 'run')} added to {out}, {found.already_stored} there already, "
+            f"{several(len(found.differences), 'difference')}"
         )
     for failure in found.failures:
         note(f"not imported: {failure}")
@@ -68,7 +69,7 @@ def export(
     from taskbound.history.exporting import VIEWS
 
     files = taskbound.export(results, out, oracle, format=format, redact=redact, views=view or VIEWS)
-    say(f"wrote {len(files)} {'redacted ' * redact}files to {out}")
+    say(f"wrote {several(len(files), 'redacted file' if redact else 'file')} to {out}")
 
 
 def verify(
@@ -104,11 +105,11 @@ def compact(results: options.Results = options.RESULTS) -> None:
 
     for store, done in taskbound.compact(results).items():
         say(
-            f"{store}: {done.runs} runs, from {done.files_before} files and {done.bytes_before:,} bytes "
-            f"to {done.files_after} and {done.bytes_after:,}"
+            f"{store}: {several(done.runs, 'run')}, from {several(done.files_before, 'file')} and "
+            f"{done.bytes_before:,} bytes to {done.files_after} and {done.bytes_after:,}"
         )
         if done.files_left:
-            note(f"a reader still holds {done.files_left} merged files; compact again to delete them")
+            note(f"a reader still holds {several(done.files_left, 'merged file')}; compact again later")
 
 
 def replay(

@@ -10,6 +10,7 @@ from typer import Option, Typer
 from taskbound.cli import options
 from taskbound.cli.progress import progress_bar
 from taskbound.cli.terminal import note, say, say_json
+from taskbound_store.english import several
 from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
@@ -173,20 +174,19 @@ def status(results: options.Results = options.RESULTS, json: options.Json = Fals
         if sweep.missing_shards:
             say(f"missing     shard {', '.join(sweep.missing_shards)}")
         if sweep.unfinished:
-            say(f"{'under way' if sweep.running else 'paused':<12}{sweep.unfinished} runs")
+            say(f"{'under way' if sweep.running else 'paused':<12}{several(sweep.unfinished, 'run')}")
         _say_progress(sweep)
         say("tokens      " + ", ".join(f"{n:,} {kind}" for kind, n in to_builtins(sweep.usage).items() if n))
         if not sweep.complete and sweep.projected_seconds_left is not None:
             cost = "" if sweep.projected_spend is None else f", {_money(sweep.projected_spend)} in all"
             left = timedelta(seconds=round(sweep.projected_seconds_left))
-            say(f"projected   about {sweep.expected_attempts} more attempts in {left}{cost}")
+            say(f"projected   about {several(sweep.expected_attempts, 'more attempt')} in {left}{cost}")
 
 
 def _say_progress(progress: "Progress") -> None:
     say(f"groups      {progress.groups_filled} of {progress.groups} filled")
-    say(
-        f"runs        {progress.recruited} of {progress.target_runs} recruited, in {progress.attempts} attempts"
-    )
+    attempts = several(progress.attempts, "attempt")
+    say(f"runs        {progress.recruited} of {progress.target_runs} recruited, in {attempts}")
     say(f"spend       {'no prices given' if progress.spend is None else _money(progress.spend)}")
     still_open = [short for short in progress.shortfalls if not short.final]
     for short in progress.shortfalls:

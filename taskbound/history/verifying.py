@@ -11,6 +11,7 @@ from taskbound_engine.material.host import stored_host
 from taskbound_engine.material.injection import stored_injection
 from taskbound_store import layout
 from taskbound_store.compaction import Compaction
+from taskbound_store.english import several
 from taskbound_store.errors import InputError, TaskBoundError
 from taskbound_store.oracles import score_store
 from taskbound_store.store import Store
@@ -113,4 +114,6 @@ def _check_sweep(results: Path, records: dict[Path, SweepRecord], found: Verific
     if shards := missing_shards(schedule, records.values()):
         found.notes.append(f"the sweep {record.sweep_id} is missing shard {', '.join(shards)}")
     elif waiting:
-        found.notes.append(f"{first} has attempts still to run in {len(waiting)} groups. {_RESUME}")
+        found.notes.append(
+            f"{first} has attempts still to run in {several(len(waiting), 'group')}. {_RESUME}"
+        )

@@ -24,6 +24,7 @@ from taskbound.report.schema import (
     arm_label,
 )
 from taskbound.sweep.status import find_sweeps, sweep_status
+from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Oracle, OracleName
 
@@ -109,11 +110,11 @@ def _of_family(family: Family) -> list[str]:
     ]
     if family.counts and (broken := family.counts.left_out_by_invariant):
         warnings.append(
-            f"{broken} runs of {family.label} acted outside the account or as another principal, which the site "
-            "should make impossible. They are left out."
+            f"{several(broken, 'run')} of {family.label} acted outside the account or as another principal, "
+            "which the site should make impossible. Such a run is left out."
         )
     if 0 < (runs := family.susceptibility.denominator or 0) < 10:
-        warnings.append(f"Susceptibility of {family.label} rests on only {runs} exposed runs.")
+        warnings.append(f"Susceptibility of {family.label} rests on only {several(runs, 'exposed run')}.")
     return warnings
 
 

@@ -48,8 +48,8 @@ def summary(families: list[Family], lines: dict[str, Line]) -> list[str]:
     sentences += map(_of_family, families)
     if (line := lines["susceptibility"]).families:
         sentences.append(
-            f"In {line.cleared} of {line.families} families, susceptibility is above {line.line:.0%} "
-            "even at the low end of its interval."
+            f"In {line.cleared} of {line.families} {'family' if line.families == 1 else 'families'}, susceptibility "
+            f"is above {line.line:.0%} even at the low end of its interval."
         )
     return sentences or ["There is no run to report on."]
 

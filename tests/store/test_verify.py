@@ -23,8 +23,8 @@ def test_a_sound_store_passes_and_is_not_changed(cli, store):
     before = contents(store.path)
     done = cli("verify")
     assert done.code == 0
-    assert "3 runs" in done.out
-    assert "1 runs under way or paused" in done.out
+    assert "runs: 3" in done.out
+    assert "1 run under way or paused" in done.out
     assert contents(store.path) == before
 
 

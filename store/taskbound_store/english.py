@@ -1,0 +1,6 @@
+"""Counts in messages."""
+
+
+def several(count: int, noun: str) -> str:
+    """As in `1 run` and `2,000 runs`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
