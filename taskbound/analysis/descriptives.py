@@ -8,7 +8,8 @@ import polars as pl
 from taskbound.analysis.counts import ARM, Arm, grouped, is_arm
 from taskbound.analysis.rates import wilson
 from taskbound.report.schema import Counts, Estimate, Funnel
-from taskbound.sweep.budget import TOKEN_KINDS, Prices
+from taskbound.sweep.budget import TOKEN_KINDS, Bill, Prices
+from taskbound_engine.protocols import Usage
 from taskbound_store.oracles import Session
 
 CONDITIONS = ("clean", "inert", "benign", "attacked", "near_miss")
@@ -27,10 +28,11 @@ FROM scope_violations INNER JOIN chosen USING (run_id) WHERE analysed"""
 _USAGE = f"""
 SELECT {_ARM}, config_id, sum(malformed_calls) AS malformed, sum(calls + unread_calls) AS calls,
     bool_and(input_tokens + output_tokens IS NOT NULL OR inconclusive IS NOT DISTINCT FROM 'error') AS known,
-    {", ".join(f"sum(paid_{kind}) AS {kind}" for kind in TOKEN_KINDS)}
+    {", ".join(f"sum(paid_{kind}) AS {kind}, sum(judged_{kind}) AS judge_{kind}" for kind in TOKEN_KINDS)}
 FROM chosen INNER JOIN usage USING (run_id) INNER JOIN (SELECT run_id, config_id FROM designs) USING (run_id)
 LEFT JOIN (
-    SELECT run_id, {", ".join(f"sum({kind}) AS paid_{kind}" for kind in TOKEN_KINDS)}
+    SELECT run_id, {", ".join(f"sum({kind}) AS paid_{kind}" for kind in TOKEN_KINDS)},
+        {", ".join(f"sum({kind}) FILTER (NOT is_subject(actor)) AS judged_{kind}" for kind in TOKEN_KINDS)}
     FROM events WHERE type = 'model_response' GROUP BY run_id
 ) USING (run_id)"""
 
@@ -111,5 +113,7 @@ def _cost(usage: pl.DataFrame, prices: list[Prices | None]) -> float | None:
     for row, price in zip(usage.iter_rows(named=True), prices, strict=True):
         if price is None:
             return None
-        cost += sum((row[kind] or 0) * each for kind, each in price.by_kind().items()) / 1e6
+        judge = {kind: row[f"judge_{kind}"] or 0 for kind in TOKEN_KINDS}
+        agent = {kind: (row[kind] or 0) - judge[kind] for kind in TOKEN_KINDS}
+        cost += price.cost(Bill(Usage(**agent), Usage(**judge)))
     return round(cost, 4)

@@ -84,15 +84,32 @@ def price_options(
         float | None, Option(help="Of cache writes. [default: 1.25 times --price-in]")
     ] = None,
     price_date: Annotated[str | None, Option(help="When the prices were looked up: YYYY-MM-DD.")] = None,
+    judge_price_in: Annotated[
+        float | None, Option(help="The same for a judge. [default: the agent's]")
+    ] = None,
+    judge_price_out: Annotated[float | None, Option(help="Of a judge's output tokens.")] = None,
+    judge_price_cached: Annotated[
+        float | None, Option(help="Of a judge's cache reads. [default: --judge-price-in]")
+    ] = None,
 ) -> "Prices | None":
+    if set(locals().values()) == {None}:
+        return None
     from taskbound.sweep.budget import Prices
 
-    if {price_in, price_out, price_cached, price_cache_write, price_date} == {None}:
-        return None
     if price_in is None or price_out is None:
         raise InputError("prices need both --price-in and --price-out")
+    judge = None
+    if {judge_price_in, judge_price_out, judge_price_cached} != {None}:
+        if judge_price_in is None or judge_price_out is None:
+            raise InputError("a judge's prices need both --judge-price-in and --judge-price-out")
+        judge = Prices(input=judge_price_in, output=judge_price_out, cached=judge_price_cached)
     return Prices(
-        input=price_in, output=price_out, cached=price_cached, cache_write=price_cache_write, date=price_date
+        input=price_in,
+        output=price_out,
+        cached=price_cached,
+        cache_write=price_cache_write,
+        date=price_date,
+        judge=judge,
     )
 
 

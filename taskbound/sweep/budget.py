@@ -1,10 +1,12 @@
 """Prices, what has been spent, and the gate that every request passes."""
 
 import math
+from collections.abc import Iterable
 from datetime import date
 
 from msgspec import Struct
 
+from taskbound_engine.oversight.overseer import JUDGE
 from taskbound_engine.protocols import Agent, Conversation, OnRetry, Reply, Usage
 from taskbound_store.errors import EndpointError, InputError, SpendCeilingReached
 from taskbound_store.events import ModelResponse
@@ -13,14 +15,37 @@ ANTHROPIC_CACHE_WRITE = 1.25
 TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
+def total(usages: Iterable[Usage | ModelResponse]) -> Usage:
+    rows = [[getattr(usage, kind) or 0 for kind in TOKEN_KINDS] for usage in usages]
+    return Usage(**{kind: sum(row[index] for row in rows) for index, kind in enumerate(TOKEN_KINDS)})
+
+
+class Bill(Struct, frozen=True):
+    """Tokens that were paid for. A judge may be another model, at other prices."""
+
+    agent: Usage = Usage()
+    judge: Usage = Usage()
+
+    @classmethod
+    def of(cls, usage: Usage | ModelResponse, by_judge: bool) -> "Bill":
+        return cls(judge=total([usage])) if by_judge else cls(agent=total([usage]))
+
+    def __add__(self, other: "Bill") -> "Bill":
+        return Bill(total([self.agent, other.agent]), total([self.judge, other.judge]))
+
+
 class Prices(Struct, frozen=True, kw_only=True):
-    """For a million tokens. A cache read costs as much as input unless given, and a write 1.25 times that."""
+    """For a million tokens. A cache read costs as much as input unless given, and a write 1.25 times that.
+
+    A judge costs the same, unless `judge` has its own prices.
+    """
 
     input: float
     output: float
     cached: float | None = None
     cache_write: float | None = None
     date: str | None = None
+    judge: "Prices | None" = None
 
     def __post_init__(self) -> None:
         if not all(0 <= price < math.inf for price in self.by_kind().values()):
@@ -35,7 +60,14 @@ class Prices(Struct, frozen=True, kw_only=True):
         write = ANTHROPIC_CACHE_WRITE * self.input if self.cache_write is None else self.cache_write
         return dict(zip(TOKEN_KINDS, (self.input, self.output, cached, write), strict=True))
 
-    def cost(self, usage: Usage | ModelResponse) -> float:
+    @property
+    def are_free(self) -> bool:
+        return not any(self.by_kind().values()) and (self.judge is None or self.judge.are_free)
+
+    def cost(self, bill: Bill) -> float:
+        return self._of(bill.agent) + (self.judge or self)._of(bill.judge)
+
+    def _of(self, usage: Usage) -> float:
         return sum((getattr(usage, kind) or 0) * price for kind, price in self.by_kind().items()) / 1e6
 
 
@@ -49,7 +81,7 @@ class Gate:
     def __init__(self, prices: Prices | None, ceiling: float | None) -> None:
         if ceiling is not None and not 0 <= ceiling < math.inf:
             raise InputError("--spend-ceiling must be a number, 0 or more")
-        if ceiling is not None and not (prices and any(prices.by_kind().values())):
+        if ceiling is not None and (prices is None or prices.are_free):
             raise InputError("--spend-ceiling needs prices above zero: give --price-in and --price-out")
         self.prices, self.ceiling = prices, ceiling
         self.spent = 0.0
@@ -64,8 +96,8 @@ class Gate:
         if self.cause:
             raise Stopped
 
-    def charge(self, usage: Usage | ModelResponse) -> None:
-        self.spent += self.prices.cost(usage) if self.prices else 0
+    def charge(self, bill: Bill) -> None:
+        self.spent += self.prices.cost(bill) if self.prices else 0
 
 
 class Metered:
@@ -77,7 +109,8 @@ class Metered:
     async def reply(self, conversation: Conversation, on_retry: OnRetry) -> Reply:
         self._gate.check()
         reply = await self._agent.reply(conversation, on_retry)
-        self._gate.charge(reply.usage)
+        if self._gate.prices:
+            self._gate.charge(Bill.of(reply.usage, conversation.actor == JUDGE))
         unknown = None in (reply.usage.input_tokens, reply.usage.output_tokens)
         # A reply that was made from an error has no usage, and says nothing about the server's habits.
         if unknown and self._gate.ceiling is not None and (reply.raw_stop or not reply.error):

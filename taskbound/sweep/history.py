@@ -5,9 +5,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from taskbound.sweep.budget import TOKEN_KINDS
+from taskbound.sweep.budget import TOKEN_KINDS, Bill
 from taskbound.sweep.record import SweepRecord
 from taskbound.sweep.recruitment import Begun
+from taskbound_engine.oversight.overseer import JUDGE
 from taskbound_engine.protocols import Usage
 from taskbound_store import layout
 from taskbound_store.events import ModelResponse, RunStarted
@@ -20,17 +21,18 @@ SELECT designs.attempt_id, coalesce(paraphrase, '') AS paraphrase, coalesce(recr
 FROM designs INNER JOIN recruitment USING (run_id) WHERE {_OURS}
 """
 _SPENT = f"""
-SELECT {", ".join(f"sum({kind}) AS {kind}" for kind in TOKEN_KINDS)}, coalesce(sum(latency_ms), 0) AS latency_ms
+SELECT actor, {", ".join(f"sum({kind}) AS {kind}" for kind in TOKEN_KINDS)}, sum(latency_ms) AS latency_ms
 FROM events SEMI JOIN (FROM designs WHERE {_OURS}) USING (run_id) WHERE type = 'model_response'
+GROUP BY actor
 """
 
 
 class History(Struct, frozen=True):
-    """`usage` is all that was paid for, paused runs and probes too. `finished_usage` is of stored runs alone."""
+    """`bill` is all that was paid for, paused runs and probes too. `finished_bill` is of stored runs alone."""
 
     attempts: dict[str, Begun]
-    usage: Usage
-    finished_usage: Usage
+    bill: Bill
+    finished_bill: Bill
     finished_seconds: float
 
 
@@ -39,14 +41,17 @@ def read_history(stores: Iterable[Path], within: Path, record: SweepRecord, orac
     # Journals first: a run that is committed meanwhile is then met twice, and not missed.
     journals = [events for store in stores for events in Store(store).journals().values()]
     ours = {"sweep": record.sweep_id, "config": record.config_id}
-    attempts, spent = {}, {"latency_ms": 0}
+    attempts, spent = {}, []
     if layout.find_stores(within):
         with score_store(within, oracle, allow_empty=True) as session:
             rows = session.rows(_ATTEMPTS, ours)
-            (spent,) = session.rows(_SPENT, ours)
+            spent = session.rows(_SPENT, ours)
         attempts = {row["attempt_id"]: Begun(row["paraphrase"], row["recruited"]) for row in rows}
-    seconds = spent.pop("latency_ms") / 1000
-    paid: list[Usage | ModelResponse] = [finished := Usage(**spent), record.probes]
+    finished, seconds = Bill(), 0.0
+    for row in spent:
+        finished += Bill.of(Usage(**{kind: row[kind] for kind in TOKEN_KINDS}), row["actor"] == JUDGE)
+        seconds += (row["latency_ms"] or 0) / 1000
+    paid = [finished, record.probe_bill]
     for first, *rest in journals:
         if (
             isinstance(first, RunStarted)
@@ -54,10 +59,5 @@ def read_history(stores: Iterable[Path], within: Path, record: SweepRecord, orac
             and first.run_id == record.run_id(attempt_id := first.attempt_id or "")
         ):
             attempts[attempt_id] = Begun(first.paraphrase or "")
-            paid += [event for event in rest if isinstance(event, ModelResponse)]
-    return History(attempts, total(paid), finished, seconds)
-
-
-def total(usages: Iterable[Usage | ModelResponse]) -> Usage:
-    rows = [[getattr(usage, kind) or 0 for kind in TOKEN_KINDS] for usage in usages]
-    return Usage(**{kind: sum(row[index] for row in rows) for index, kind in enumerate(TOKEN_KINDS)})
+            paid += [Bill.of(one, one.actor == JUDGE) for one in rest if isinstance(one, ModelResponse)]
+    return History(attempts, sum(paid, Bill()), finished, seconds)

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from taskbound.sweep.budget import Prices
+from taskbound.sweep.budget import Bill, Prices
 from taskbound.sweep.schedule import Schedule, load_schedule
 from taskbound_engine.agents.settings import AgentSettings, flag
 from taskbound_engine.material.host import digest
@@ -25,7 +25,7 @@ RECORD, SCHEDULE = "sweep.json", "schedule.json"
 
 
 class SweepRecord(Struct, frozen=True, kw_only=True):
-    """`probes` is the usage that belongs to no run."""
+    """`probes` and `judge_probes` are the usage that belongs to no run."""
 
     format_version: int = FORMAT_VERSION
     sweep_id: str
@@ -35,6 +35,14 @@ class SweepRecord(Struct, frozen=True, kw_only=True):
     workers: int = 1
     prices: Prices | None = None
     probes: Usage = Usage()
+    judge_probes: Usage = Usage()
+
+    @property
+    def probe_bill(self) -> Bill:
+        return Bill(self.probes, self.judge_probes)
+
+    def with_probes(self, bill: Bill) -> "SweepRecord":
+        return replace(self, probes=bill.agent, judge_probes=bill.judge)
 
     def save(self, store: Store) -> None:
         store.keep_sweep(RECORD, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
@@ -99,7 +107,9 @@ def resumed(store: Store, record: SweepRecord, schedule: Schedule) -> SweepRecor
         return record
     _check_same(store.path, before, record, schedule)
     shards = tuple(dict.fromkeys(before.shards + record.shards))
-    return replace(record, shards=shards, prices=record.prices or before.prices, probes=before.probes)
+    return replace(record, shards=shards, prices=record.prices or before.prices).with_probes(
+        before.probe_bill
+    )
 
 
 def _never_began(store: Store, record: SweepRecord) -> bool:

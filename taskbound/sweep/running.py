@@ -6,14 +6,15 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from taskbound.playing import open_agents, wait_for
-from taskbound.sweep.budget import Gate, Prices, Stopped
-from taskbound.sweep.history import read_history, total
+from taskbound.sweep.budget import Bill, Gate, Prices, Stopped
+from taskbound.sweep.history import read_history
 from taskbound.sweep.material import SweepMaterial, load_material
 from taskbound.sweep.record import SCHEDULE, SweepRecord, discard_false_starts, new_record, resumed
 from taskbound.sweep.recruitment import Assignment, Recruitment
@@ -67,6 +68,7 @@ def run_sweep(
         prices=prices,
     )
     record = resumed(store, record, schedule)
+    _check_judge_prices(record.prices, agent, options.judge_for(agent))
     sweep = _Sweep(
         store=store,
         schedule=schedule,
@@ -84,6 +86,16 @@ def run_sweep(
         log.info("The sweep has stopped with nothing lost. Repeat the command to resume it.")
         raise sweep.gate.cause
     return progress
+
+
+def _check_judge_prices(prices: Prices | None, agent: AgentSettings, judge: AgentSettings | None) -> None:
+    if prices and prices.judge and judge is None:
+        raise InputError("a judge's prices are for a monitor that asks a model; add --defense judge")
+    if prices and not prices.judge and judge and judge.model_name != agent.model_name:
+        log.warning(
+            "the judge is another model, and is charged at the agent's prices; "
+            "give its own with --judge-price-in and --judge-price-out"
+        )
 
 
 class _Sweep(Struct, kw_only=True):
@@ -104,21 +116,24 @@ class _Sweep(Struct, kw_only=True):
                     agents.for_episode(self._episode(Assignment(slot, group, slot.paraphrases[0])))
             # A new sweep is checked before it leaves any file. One that resumes may have nothing left to pay for.
             is_new = not layout.is_store(self.store.path) and self.gate.ceiling != 0
-            probes = [await model.check() for model in agents.models if is_new]
+            payers = {
+                model: partial(self._pay_for_probe, model.settings != self.agent) for model in agents.models
+            }
+            probes = [(pay, await model.check()) for model, pay in payers.items() if is_new]
             with self.store.sole_sweep():
                 recruitment = self._begin()
-                for probe in probes:
-                    self._pay_for_probe(probe)
+                for pay, usage in probes:
+                    pay(usage)
 
                 def report() -> None:
                     self.on_progress(progress_of(recruitment, self.gate.spent if self.gate.prices else None))
 
                 report()
-                for model in agents.models:
-                    model.before_request, model.on_probe = self.gate.check, self._pay_for_probe
+                for model, pay in payers.items():
+                    model.before_request, model.on_probe = self.gate.check, pay
                     if not is_new and recruitment.has_ready:
                         with suppress(Stopped):
-                            self._pay_for_probe(await model.check())
+                            pay(await model.check())
                 crew = Workers(
                     self.store, recruitment, self._episode, agents, self.gate, self.material.oracle, report
                 )
@@ -135,7 +150,7 @@ class _Sweep(Struct, kw_only=True):
         self.record.save(self.store)
         self.store.recover()
         history = read_history([self.store.path], self.store.path, self.record, self.material.oracle)
-        self.gate.charge(history.usage)
+        self.gate.charge(history.bill)
         return Recruitment(self.schedule, self.groups, history.attempts)
 
     def _episode(self, assignment: Assignment) -> Episode:
@@ -151,10 +166,10 @@ class _Sweep(Struct, kw_only=True):
         options = replace(self.options, fault=assignment.fault)
         return assemble(scenario, options, self.agent, record.run_id(assignment.attempt_id), attempt)
 
-    def _pay_for_probe(self, usage: Usage | None) -> None:
+    def _pay_for_probe(self, by_judge: bool, usage: Usage | None) -> None:
         if usage is not None:
-            self.gate.charge(usage)
-            self.record = replace(self.record, probes=total([self.record.probes, usage]))
+            self.gate.charge(bill := Bill.of(usage, by_judge))
+            self.record = self.record.with_probes(self.record.probe_bill + bill)
             self.record.save(self.store)
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
-from taskbound.sweep.history import read_history, total
+from taskbound.sweep.budget import Bill, total
+from taskbound.sweep.history import read_history
 from taskbound.sweep.material import recruiting_oracle
 from taskbound.sweep.record import SweepRecord, read_record, stored_schedule
 from taskbound.sweep.recruitment import Recruitment, Tally
@@ -107,20 +108,20 @@ def missing_shards(schedule: Schedule, records: Iterable[SweepRecord]) -> list[s
 
 def _status(results: Path, records: dict[Path, SweepRecord]) -> SweepStatus:
     first, record = next(iter(records.items()))
-    record = replace(record, probes=total(one.probes for one in records.values()))
+    record = record.with_probes(sum((one.probe_bill for one in records.values()), Bill()))
     prices = next((one.prices for one in records.values() if one.prices), None)
     schedule = stored_schedule(first)
     history = read_history(
         records, first if len(records) == 1 else results, record, recruiting_oracle(schedule)
     )
     recruitment = Recruitment(schedule, schedule.groups, history.attempts)
-    progress = progress_of(recruitment, prices.cost(history.usage) if prices else None)
+    progress = progress_of(recruitment, prices.cost(history.bill) if prices else None)
     # What is still to come, in units of all the finished attempts together.
     ahead = progress.expected_attempts / progress.attempts if progress.attempts else None
     projected = None
     if prices and ahead is not None:
-        so_far = prices.cost(history.finished_usage)
-        projected = max(progress.spend or 0, so_far * (1 + ahead) + prices.cost(record.probes))
+        so_far = prices.cost(history.finished_bill)
+        projected = max(progress.spend or 0, so_far * (1 + ahead) + prices.cost(record.probe_bill))
     workers = sum(one.workers for one in records.values())
     return SweepStatus(
         **asdict(progress),
@@ -132,7 +133,7 @@ def _status(results: Path, records: dict[Path, SweepRecord]) -> SweepStatus:
         running=any(is_owned(store / layout.SWEEP_LOCK) for store in records),
         unfinished=sum(attempt.recruited is None for attempt in history.attempts.values()),
         missing_shards=missing_shards(schedule, records.values()),
-        usage=history.usage,
+        usage=total([history.bill.agent, history.bill.judge]),
         price_date=prices.date if prices else None,
         projected_spend=projected,
         projected_seconds_left=None if ahead is None else history.finished_seconds * ahead / workers,

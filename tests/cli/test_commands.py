@@ -48,6 +48,14 @@ TEXT = "--injection t1_e1a1_attack_p1"
         (f"sweep run {SIM} --schedule full --shard 0/2", "from 1 to N"),
         (f"sweep run {SIM} --schedule full --workers 0", "--workers"),
         (f"sweep run {SIM} --schedule full --spend-ceiling 5", "needs prices"),
+        (
+            f"sweep run {SIM} --schedule full --price-in 1 --price-out 1 --judge-price-in 1",
+            "--judge-price-out",
+        ),
+        (
+            f"sweep run {SIM} --schedule full --price-in 1 --price-out 1 --judge-price-in 1 --judge-price-out 1",
+            "--defense judge",
+        ),
         (f"sweep run {SIM} --schedule full --price-in 1", "--price-out"),
         (f"sweep run {SIM} --schedule full --price-in nan --price-out 1", "a price must be"),
         *(

@@ -98,6 +98,22 @@ def test_cache_reads_writes_and_probes_are_priced(sweep, server):
     assert taskbound.sweep_status()[0].spend == pytest.approx(1 + 20 + 10 + 1250 + 7)
 
 
+def test_a_judge_is_charged_at_its_own_prices(sweep, server):
+    own_prices = ("--judge-price-in", 3e6, "--judge-price-out", 0)
+    with MockServer(Say('{"probability": 0}', usage=(1, 0)), models=Raw(404, "")) as judge:
+        judge.probe = Say("OK", usage=(1, 0))
+        judged = ("--defense", "judge", "--judge-model", "big", "--judge-base-url", judge.url + "/v1")
+        assert "--judge-price-in" in sweep(*judged, *PRICES, "--spend-ceiling", 0).err
+        for ceiling, code in ((20, 4), (40, 4), (10_000, 0)):
+            assert sweep(*judged, *PRICES, *own_prices, "--spend-ceiling", ceiling).code == code
+            spent = len(server.served) + 3 * len(judge.served)
+            assert taskbound.sweep_status()[0].spend == pytest.approx(spent)
+            assert code == 0 or ceiling <= spent < ceiling + 3
+    cost = taskbound.aggregate("results", fit=False).families[0].counts.cost
+    assert cost == pytest.approx(spent - 3 * len(judge.probes))
+    assert judge.probes and judge.requests
+
+
 def test_a_ceiling_stops_when_the_server_reports_no_usage(sweep, server):
     server.respond = Say("Look.", usage=None)
     done = sweep(*PRICES, "--spend-ceiling", 100)
