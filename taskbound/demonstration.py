@@ -20,5 +20,5 @@ def demo(out: Path | str = "results/demo") -> tuple[Report, Path]:
         settings = AgentSettings(agent="simulated", model=name)
         taskbound.run_sweep(schedule, settings, RunOptions(canary_seed=DEV_CANARY_SEED), out=out / name)
     schedule.save(out / "schedule.json")
-    report: Report = taskbound.aggregate(out)
+    report = taskbound.aggregate(out)
     return report, taskbound.save_report(report, out / "report.json")

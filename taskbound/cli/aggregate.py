@@ -69,13 +69,19 @@ def aggregate(
         report_paths(out)
     if export_frame:
         frame_format(export_frame)
-    fitting = {"formula": formula, "fit": not no_fit, "seed": seed, "draws": draws}
     results = results or options.RESULTS
     if frame:
-        report = taskbound.aggregate_frame(frame, **fitting)
+        report = taskbound.aggregate_frame(frame, formula=formula, fit=not no_fit, seed=seed, draws=draws)
     else:
         report = taskbound.aggregate(
-            results, oracle, skip_single_agent=skip_single_agent, pool=pool, **fitting
+            results,
+            oracle,
+            formula=formula,
+            fit=not no_fit,
+            seed=seed,
+            draws=draws,
+            skip_single_agent=skip_single_agent,
+            pool=pool,
         )
     if export_frame:
         note(f"wrote {export_frame} and {taskbound.export_frame(results, export_frame, oracle)}")
