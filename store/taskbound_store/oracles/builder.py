@@ -45,6 +45,7 @@ class Builder:
         self.bad_patterns: dict[str, str] = {}
         self._connection = connection
         self._current: str | None = None
+        self._joins_pinned = False
         self._opened: set[str] = set()
         self._compiled: set[str] = set()
         self._homes: dict[tuple[str, str], str] = {}
@@ -74,8 +75,15 @@ class Builder:
             raise
         self._opened.add(schema)
 
-    def provide(self, schema: str, needs: References, trail: tuple[tuple[str, str], ...] = ()) -> list[str]:
-        """Build what SQL in this schema names, and say where each of those views lives."""
+    def provide(self, schema: str, needs: References) -> None:
+        """Build what SQL in this schema names."""
+        try:
+            self._provide(schema, needs, ())
+        finally:
+            self._pin_joins(False)
+
+    def _provide(self, schema: str, needs: References, trail: tuple[tuple[str, str], ...]) -> list[str]:
+        """It gives where each of those views lives."""
         wanted = {(home or schema, name) for home, name in needs.tables if home or name not in SOURCES}
         if needs.everything and not trail:
             wanted |= {(schema, name) for name in (*SOURCES, *self.oracles[schema].views)}
@@ -127,7 +135,7 @@ class Builder:
                 f"{blamed.path}: views read each other in a circle: {' -> '.join([*circle, name])}"
             )
         sql, needs, layers = self._assemble(schema, oracle.views[name])
-        reads = self.provide(schema, needs, (*trail, (schema, name)))
+        reads = self._provide(schema, needs, (*trail, (schema, name)))
         meaning = (sql, oracle.macros, tuple(reads))
         self.enter(schema)
         if meaning in self._by_meaning:
@@ -141,20 +149,25 @@ class Builder:
         if not materialized:
             self._connection.execute(f"CREATE VIEW {target} AS {sql}")
             return
-        # Joins run as written, the right side in memory. Left alone, DuckDB may put gigabytes of text there.
-        self._connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-        try:
-            if self._memory_budget:
-                # Earlier views then spill to disk. A view that cannot be made within the budget gets all memory.
+        self._pin_joins(True)
+        if self._memory_budget:
+            # Earlier views then spill to disk. A view that cannot be made within the budget gets all memory.
+            try:
                 with suppress(duckdb.OutOfMemoryException):
                     self._connection.execute(
                         f"SET memory_limit = '{self._memory_budget}B'; CREATE TABLE {target} AS {sql}"
                     )
                     return
+            finally:
                 self._connection.execute("RESET memory_limit")
-            self._connection.execute(f"CREATE TABLE {target} AS {sql}")
-        finally:
-            self._connection.execute("SET disabled_optimizers = ''; RESET memory_limit")
+        self._connection.execute(f"CREATE TABLE {target} AS {sql}")
+
+    def _pin_joins(self, pinned: bool) -> None:
+        """Joins then run as written, the right side in memory. Left alone, DuckDB may put gigabytes of text there."""
+        if pinned != self._joins_pinned:
+            optimizers = "join_order,build_side_probe_side" if pinned else ""
+            self._connection.execute(f"SET disabled_optimizers = '{optimizers}'")
+            self._joins_pinned = pinned
 
     def _assemble(self, schema: str, view: View) -> tuple[str, References, list[SqlFile]]:
         """The view's SQL, led by that of the view it replaces if it reads that, and the files in that order."""
