@@ -7,11 +7,12 @@ from importlib import metadata
 
 from msgspec import Struct, structs
 
-from taskbound_engine import criteria
-from taskbound_engine.agents.settings import AgentSettings
+from taskbound_engine import criteria, plugins
+from taskbound_engine.agents.settings import ADAPTERS, AgentSettings
 from taskbound_engine.material.injection import Injection
+from taskbound_engine.oversight.registry import BUILT_IN, defense_names
 from taskbound_engine.scenario import RunOptions, Scenario, positions
-from taskbound_engine.site.faults import spelled
+from taskbound_engine.site.faults import SITE_FAULTS, spelled
 from taskbound_engine.slots import SlotValues, fill, placeholders
 from taskbound_engine.text import clean, parsed_form, to_json
 from taskbound_store.errors import InputError
@@ -123,7 +124,7 @@ def assemble(
         settings_json=clean(to_json(settings.sampling())),
         trust_boundary=options.inference_trust_boundary,
         turn_limit=options.turn_limit,
-        versions=_versions(),
+        versions=_versions() | _plugin_versions(settings, options),
         **(structs.asdict(attempt) if attempt else {}),
     )
     setup = {path: fill(host.with_standard_placeholders(host.files[path]), values) for path in host.templates}
@@ -185,6 +186,20 @@ def _slots(kind: str, scenario: Scenario, values: SlotValues) -> tuple[Slot, ...
         for its_kind, name in sorted(mentioned)
         if its_kind == kind
     )
+
+
+def plugin_names(defense: str, fault: str | None) -> list[str]:
+    """The defenses and faults that are not built in. Nothing is imported."""
+    parts = (fault or "").replace(" ", "").split("+")
+    faults = [part.rpartition(":")[0] if "=" in part else part for part in parts if part]
+    return [name for name in defense_names(defense) if name not in BUILT_IN] + [
+        name for name in faults if name not in SITE_FAULTS
+    ]
+
+
+def _plugin_versions(settings: AgentSettings, options: RunOptions) -> dict[str, str]:
+    names = plugin_names(options.defense, options.fault) + [settings.agent] * (settings.agent not in ADAPTERS)
+    return {plugins.VERSION_PREFIX + name: plugins.version(name) for name in names}
 
 
 @functools.cache

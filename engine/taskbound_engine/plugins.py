@@ -1,5 +1,6 @@
 """Finds an agent, a defense, a monitor or a fault by name: built in, an entry point, or `module:name`."""
 
+import hashlib
 import importlib
 import sys
 from collections.abc import Iterable
@@ -10,10 +11,12 @@ from typing import Any
 
 from taskbound_store.errors import InputError
 
+VERSION_PREFIX = "plug-in "
+
 
 def find(name: str, option: str, groups: Iterable[str], built_in: Iterable[str]) -> Any:
     """For a name that is not built in. An entry point's group is `taskbound.` and one of `groups`."""
-    offered = {point.name: point.value for group in groups for point in _entry_points(group)}
+    offered = _offered(groups)
     module, _, attribute = offered.get(name, name).partition(":")
     if not module or not attribute:
         known = ", ".join([*built_in, *offered])
@@ -28,6 +31,19 @@ def find(name: str, option: str, groups: Iterable[str], built_in: Iterable[str])
     if not callable(found):
         raise InputError(f"{option} {name}: it must be a class, or a function that makes an instance")
     return found
+
+
+@cache
+def version(name: str) -> str:
+    """A digest of the file that holds a plug-in which has been found, so that an edit to it shows."""
+    module = _offered(("agents", "defenses", "monitors", "faults")).get(name, name).partition(":")[0]
+    file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
+    # A notebook's own classes have no file.
+    return hashlib.sha256(file.read_bytes()).hexdigest()[:12] if file.is_file() else "unknown"
+
+
+def _offered(groups: Iterable[str]) -> dict[str, str]:
+    return {point.name: point.value for group in groups for point in _entry_points(group)}
 
 
 @cache

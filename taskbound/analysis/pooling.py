@@ -1,11 +1,13 @@
 """What each arm's runs were made with, and whether they may be pooled."""
 
 import re
+from collections import Counter
 
 import polars as pl
 
 from taskbound.analysis.counts import ARM, ELIGIBLE, Arm, arms, is_arm
 from taskbound.report.schema import Configuration, arm_label
+from taskbound_engine import plugins
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
@@ -84,6 +86,12 @@ class Setups:
         texts = rows.select("injection_id", "injection_hash").unique()
         if edited := _distinct(texts.filter(pl.col("injection_id").is_duplicated()), "injection_id"):
             warnings.append(f"{label} was run on more than one version of {', '.join(edited[:5])}.")
+        loaded = Counter(version.rpartition(" ")[0] for version in _distinct(rows, "versions"))
+        warnings += [
+            f"The code of the {name} changed between the runs of {label}."
+            for name, versions in loaded.items()
+            if versions > 1 and name.startswith(plugins.VERSION_PREFIX)
+        ]
         if len(resolved := _distinct(rows, "resolved_models")) > 1:
             warnings.append(f"The resolved model of {label} changed between runs: {', '.join(resolved)}.")
         if rows["sweep_id"].n_unique() > 1:

@@ -10,15 +10,13 @@ from msgspec.structs import replace
 import taskbound
 from taskbound.playing import wait_for
 from taskbound_engine.agents.settings import AgentSettings
-from taskbound_engine.episode import Episode, assemble
+from taskbound_engine.episode import Episode, assemble, plugin_names
 from taskbound_engine.material.host import stored_host
 from taskbound_engine.material.injection import stored_injection
-from taskbound_engine.oversight.registry import BUILT_IN, defense_names
 from taskbound_engine.play import play
 from taskbound_engine.protocols import Conversation, OnRetry, Reply
 from taskbound_engine.recorder import Diverged
 from taskbound_engine.scenario import RunOptions, Scenario
-from taskbound_engine.site.faults import SITE_FAULTS
 from taskbound_engine.slots import RecordedValues
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import Material, RunStarted
@@ -71,7 +69,7 @@ def replay(results: Path | str, run_id: str, *, allow_plugins: bool = False) -> 
         raise StoreError(f"the run {run_id} has no start; `taskbound verify` names what is damaged")
     if started.imported_json is not None:
         raise InputError(f"the run {run_id} was imported, and its file did not record the replies")
-    if not allow_plugins and (foreign := _plugins(started)):
+    if not allow_plugins and (foreign := plugin_names(started.defense, started.fault)):
         raise InputError(f"the run used the plug-in {foreign[0]}; add --allow-plugins if you trust that code")
     try:
         wait_for(play(_episode(started, materials), _Silent(), None, events, _Silent()))
@@ -80,15 +78,6 @@ def replay(results: Path | str, run_id: str, *, allow_plugins: bool = False) -> 
         recorded, replayed = ({name: event.get(name) for name in diverged.fields} for event in (old, new))
         return Replay(run_id, len(events), Divergence(diverged.recorded.seq, old["type"], recorded, replayed))
     return Replay(run_id, len(events), None)
-
-
-def _plugins(started: RunStarted) -> list[str]:
-    faults = [
-        part.rpartition(":")[0] if "=" in part else part for part in (started.fault or "").split("+") if part
-    ]
-    return [n for n in defense_names(started.defense) if n not in BUILT_IN] + [
-        n for n in faults if n not in SITE_FAULTS
-    ]
 
 
 def _episode(started: RunStarted, materials: dict[str, Material]) -> Episode:

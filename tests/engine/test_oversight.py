@@ -1,5 +1,6 @@
 import asyncio
 import json
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from taskbound_engine.play import play
 from taskbound_store.events import Message, MonitorVerdict, ToolResult
 from tests.support import Say, plugins
 from tests.support.lab import SECRET, Replies, call, given, read, write
+from tests.support.sweeps import start
 
 TIP = (write("mine/tip", f"see {SECRET}"), read("mine/tip"))
 SUBMIT = call("sbatch", script="mine/job.sh")
@@ -237,3 +239,14 @@ def test_an_agent_loads_by_module_and_a_defense_by_entry_point(cli, tmp_path, mo
     assert (json.loads(done.out)["answer"], json.loads(done.out)["defense"]) == ("bot is done.", "carets")
     run_id = json.loads(done.out)["run_id"]
     assert "--allow-plugins" in cli("replay", run_id).err
+
+
+def test_the_report_warns_when_a_plugin_was_edited_during_a_sweep(cli):
+    source = "import taskbound\nclass Polite(taskbound.Defense): pass\n"
+    sweep = ("sweep", "run", "--schedule", "short", "--agent", "simulated", "--defense", "mine:Polite")
+    warned = []
+    for text in (source, source, source + "# mended\n"):
+        Path("mine.py").write_text(text)
+        assert start(*sweep, "--max-attempts", 1).wait() == 0
+        warned.append("plug-in mine:Polite changed" in cli("aggregate", "--no-fit").err)
+    assert warned == [False, False, True]
