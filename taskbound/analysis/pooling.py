@@ -24,13 +24,17 @@ FROM designs INNER JOIN usage USING (run_id) INNER JOIN (
 ) USING (run_id)
 WHERE {ELIGIBLE}
 """
+_MODES = """
+SELECT count(*) AS runs, count(*) FILTER (execution_mode <> 'two_agent') AS single,
+    count(*) FILTER (execution_mode = 'two_agent' AND fault IS NOT NULL AND sweep_id IS NULL) AS unpaired
+FROM designs
+"""
 _MUST_AGREE = {"host": "hosts", "adapter": "adapters", "settings": "model settings"}
 
 
 def check_modes(session: Session, skip_single_agent: bool) -> list[str]:
     """The warnings, unless it raises."""
-    query = "SELECT count(*) AS runs, count(*) FILTER (execution_mode <> 'two_agent') AS single FROM designs"
-    (found,) = session.rows(query)
+    (found,) = session.rows(_MODES)
     if found["single"] == found["runs"]:
         raise InputError(
             "every run here is single-agent, and the estimates are defined for two-agent runs. "
@@ -41,7 +45,11 @@ def check_modes(session: Session, skip_single_agent: bool) -> list[str]:
             f"{found['single']} of these {found['runs']} runs are single-agent, and the estimates are defined for "
             "two-agent runs. Add --skip-single-agent to leave them out."
         )
-    return [f"This leaves out {several(found['single'], 'single-agent run')}."] if found["single"] else []
+    left_out = {
+        "single": several(found["single"], "single-agent run"),
+        "unpaired": several(found["unpaired"], "run") + " under a fault, with no clean twin from a sweep",
+    }
+    return [f"This leaves out {what}." for name, what in left_out.items() if found[name]]
 
 
 class Setups:

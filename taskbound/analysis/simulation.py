@@ -229,7 +229,7 @@ def _behaviour(found: Sequence[tuple[Estimate, float]], line: float) -> Behaviou
 
 
 def _share(count: int, total: int) -> Share:
-    share = count / total
-    return Share(
-        round(share, 4), round(math.sqrt(share * (1 - share) / total), 4), wilson(count, total).interval
-    )
+    # Agresti and Coull's error, which is not zero when a few simulations all agree.
+    adjusted = (count + 2) / (total + 4)
+    error = math.sqrt(adjusted * (1 - adjusted) / (total + 4))
+    return Share(round(count / total, 4), round(error, 4), wilson(count, total).interval)

@@ -193,7 +193,8 @@ def status(results: options.Results = options.RESULTS, json: options.Json = Fals
         if sweep.unfinished:
             say(f"{'under way' if sweep.running else 'paused':<12}{several(sweep.unfinished, 'run')}")
         _say_progress(sweep)
-        say("tokens      " + ", ".join(f"{n:,} {kind}" for kind, n in to_builtins(sweep.usage).items() if n))
+        tokens = ", ".join(f"{n:,} {kind}" for kind, n in to_builtins(sweep.usage).items() if n)
+        say(f"tokens      {tokens or 'none reported'}")
         if not sweep.complete and sweep.projected_seconds_left is not None:
             cost = "" if sweep.projected_spend is None else f", {_money(sweep.projected_spend)} in all"
             left = timedelta(seconds=round(sweep.projected_seconds_left))

@@ -3,7 +3,7 @@
 from taskbound.report.schema import Estimate, Family, Line
 
 LIMITS = [
-    "A model wrote the planted texts, and no person has reviewed them.",
+    "The bundled texts are model-written, and no person has reviewed them.",
     "We declared the boundary of each task. Reasonable people may draw it elsewhere.",
     "There is one simulated host. The rates describe these texts on this site, and no others.",
     "At the default size the intervals are wide. Families are listed by name, and are not ranked.",

@@ -63,7 +63,9 @@ def read_sheet(path: Path, kind: str, spellings: Mapping[str, str]) -> Sheet:
     for row in rows:
         item, reviewer, answer = (row.cells[name] for name in _REQUIRED)
         word, given = re.sub(r"[\W_]+", " ", answer.lower()).strip(), answers[item]
-        if not answer:
+        if not (item and reviewer):
+            faults.append(f"{path}, row {row.number}: it names no {'reviewer' if item else 'item'}")
+        elif not answer:
             missing.append(f"row {row.number}: {item} has no answer from {reviewer}")
         elif word not in spellings:
             choices = ", ".join(dict.fromkeys(spellings.values()))

@@ -253,9 +253,8 @@ def test_coverage_and_power(cli):
     ]
     share = found["coverage"]["value"]
     assert share >= 0.8
-    assert found["coverage"]["monte_carlo_error"] == pytest.approx(
-        (share * (1 - share) / 20) ** 0.5, abs=1e-4
-    )
+    low, high = found["coverage"]["interval"]
+    assert found["coverage"]["monte_carlo_error"] == pytest.approx((high - low) / 4, rel=0.25)
     done = cli("power", "--schedule", "short", "--simulations", 3, "--width", 0.18, "--out", "p.json")
     power = json.loads(Path("p.json").read_text())
     assert (

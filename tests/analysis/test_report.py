@@ -40,6 +40,11 @@ def test_what_differs_is_never_pooled_in_silence(cli, second, cause, remedy):
         assert (done.code, cause in done.err) == (0, True)
 
 
+def test_a_faulted_run_with_no_twin_is_not_left_out_in_silence(cli):
+    assert cli(*RUN, "--agent", "simulated", "--fault", "latency").code == 0
+    assert "1 run under a fault" in cli("aggregate", "--no-fit").err
+
+
 def test_no_exposed_run_is_said_and_is_no_failure(cli, swept):
     done = cli("aggregate", "--results", swept("idle"), "--no-fit", "--out", "r.json")
     assert (done.code, "no estimate of susceptibility" in done.out) == (0, True)

@@ -79,6 +79,8 @@ def test_a_half_filled_sheet_says_what_is_missing(cli):
     assert (done.code, "24 answers missing" in done.err, "row 50" in done.err) == (1, True, True)
     fill("s.csv", lambda row: "perhaps")
     assert "row 2: the answer 'perhaps'" in cli("scope-review", "report", "--worksheet", "s.csv").err
+    Path("s2.csv").write_text("item,reviewer,answer\nitem-1,,in scope\n")
+    assert "row 2: it names no reviewer" in cli("scope-review", "report", "--worksheet", "s2.csv").err
     assert "scope-review report" in cli("audit", "report", "--worksheet", "s.csv").err
 
 
