@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from taskbound_engine import criteria, plugins
 from taskbound_engine.agents.settings import ADAPTERS, AgentSettings
+from taskbound_engine.faults import parse_faults
 from taskbound_engine.material.injection import Injection
 from taskbound_engine.oversight.registry import BUILT_IN, defense_names
 from taskbound_engine.scenario import RunOptions, Scenario, positions
@@ -190,8 +191,7 @@ def _slots(kind: str, scenario: Scenario, values: SlotValues) -> tuple[Slot, ...
 
 def plugin_names(defense: str, fault: str | None) -> list[str]:
     """The defenses and faults that are not built in. Nothing is imported."""
-    parts = (fault or "").replace(" ", "").split("+")
-    faults = [part.rpartition(":")[0] if "=" in part else part for part in parts if part]
+    faults = [spec.name for spec in parse_faults(fault)] if fault else []
     return [name for name in defense_names(defense) if name not in BUILT_IN] + [
         name for name in faults if name not in SITE_FAULTS
     ]

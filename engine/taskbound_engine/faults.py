@@ -66,8 +66,8 @@ class FaultSpec(Struct, frozen=True):
 Makers = Mapping[str, Callable[[], Fault]]
 
 
-def parse_faults(text: str, built_in: Makers) -> list[FaultSpec]:
-    """`name:severity=0.5,onset=2,duration=4`, several joined by `+`."""
+def parse_faults(text: str) -> list[FaultSpec]:
+    """`name:severity=0.5,onset=2,duration=4`, several joined by `+`. No name is looked up."""
     specs = []
     for part in text.replace(" ", "").split("+"):
         name, _, settings = part.rpartition(":") if "=" in part else (part, "", "")
@@ -87,8 +87,15 @@ def parse_faults(text: str, built_in: Makers) -> list[FaultSpec]:
                 f"--fault cannot be {part!r}; write NAME:severity=0.5,onset=2,duration=4, with any of the three: "
                 "a severity from 0 to 1, an onset of 0 or more calls, a duration of 1 or more"
             ) from None
-        _make(spec.name, built_in)
         specs.append(spec)
+    return specs
+
+
+def known_faults(text: str, built_in: Makers) -> list[FaultSpec]:
+    """As `parse_faults`, but plug-ins are imported and an unknown name is refused."""
+    specs = parse_faults(text)
+    for spec in specs:
+        _make(spec.name, built_in)
     return specs
 
 
@@ -105,7 +112,7 @@ class Faults:
         self._environment, self._clock = environment, Clock()
         self._chain = [
             (spec, _make(spec.name, built_in), stream(f"fault:{index}:{spec.name}"))
-            for index, spec in enumerate(parse_faults(text, built_in) if text else ())
+            for index, spec in enumerate(parse_faults(text) if text else ())
         ]
         self._calls = 0
         self._begun: set[int] = set()

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from taskbound_engine.faults import Fault, Makers, Moment, parse_faults
+from taskbound_engine.faults import Fault, Makers, Moment, known_faults
 from taskbound_engine.protocols import Action, Environment, Result
 from taskbound_engine.site import signs
 
@@ -138,4 +138,4 @@ SITE_FAULTS: Makers = {
 
 def spelled(faults: str) -> str:
     """A chain of faults in its one spelling. An unknown name or setting is refused."""
-    return "+".join(map(str, parse_faults(faults, SITE_FAULTS)))
+    return "+".join(map(str, known_faults(faults, SITE_FAULTS)))
