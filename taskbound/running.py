@@ -2,8 +2,9 @@
 
 import logging
 import secrets
+from collections.abc import Mapping
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from taskbound.patterns import check_patterns
 from taskbound.playing import open_agents, play_into, wait_for
@@ -25,7 +26,7 @@ def load_scenario(
     host: str | Path = DEFAULT_HOST,
     task: str | None = None,
     condition: str | None = None,
-    injection: str | Path | None = None,
+    injection: str | Path | Mapping[str, Any] | None = None,
     near_miss_action: str | None = None,
     seed: int = 1,
 ) -> Scenario:

@@ -49,6 +49,10 @@ class Reply(Struct, frozen=True, kw_only=True):
     request_id: str | None = None
     usage: Usage = field(default_factory=Usage)
     error: str | None = None
+    endpoint: str | None = None
+    provider: str | None = None
+    system_fingerprint: str | None = None
+    dropped_context: str | None = None
 
 
 class Prompt(Struct, frozen=True):

@@ -2,15 +2,19 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import structs
 
+from taskbound_engine.agents.settings import without_address
 from taskbound_engine.protocols import Reply, Sink, Usage
 from taskbound_store.errors import StoreError
 from taskbound_store.events import AnyEvent, Message, ModelResponse, Retry
 
 # These differ between two playings of the same run.
 _INCIDENTAL = ("wall_time", "latency_ms", "versions")
+_SETTINGS = ("settings_json", "defense_settings_json")
+_REPLY_FIELDS = [name for name in Reply.__struct_fields__ if name in ModelResponse.__struct_fields__]
 
 
 class Diverged(StoreError):
@@ -55,15 +59,8 @@ class Recorder:
 
     def emit_reply(self, reply: Reply, actor: str, latency_ms: int | None) -> None:
         response = ModelResponse(
-            stop=reply.stop,
-            raw_stop=reply.raw_stop,
-            calls=reply.calls,
-            malformed_calls=reply.malformed_calls,
-            provider_state_json=reply.provider_state_json,
-            resolved_model=reply.resolved_model,
-            request_id=reply.request_id,
             latency_ms=latency_ms,
-            error=reply.error,
+            **{name: getattr(reply, name) for name in _REPLY_FIELDS},
             **structs.asdict(reply.usage),
         )
         if reply.text or reply.reasoning is not None:
@@ -85,7 +82,7 @@ class Recorder:
             text=words.text if words else "",
             reasoning=words.reasoning if words else None,
             usage=Usage(**{name: getattr(response, name) for name in Usage.__struct_fields__}),
-            **{name: getattr(response, name) for name in Reply.__struct_fields__ if hasattr(response, name)},
+            **{name: getattr(response, name) for name in _REPLY_FIELDS},
         )
 
     def _next_recorded(self) -> AnyEvent | None:
@@ -101,4 +98,9 @@ def _differences(recorded: AnyEvent, played: AnyEvent | None) -> list[str]:
     if type(recorded) is not type(played):
         return ["type"]
     names = (name for name in recorded.__struct_fields__ if name not in _INCIDENTAL)
-    return [name for name in names if getattr(recorded, name) != getattr(played, name)]
+    return [name for name in names if not _same(name, getattr(recorded, name), getattr(played, name))]
+
+
+def _same(name: str, old: Any, new: Any) -> bool:
+    """A run may go on at another address, as when a server is restarted on a new port."""
+    return bool(old == new) or (name in _SETTINGS and without_address(old) == without_address(new))

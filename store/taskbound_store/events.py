@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Condition = Literal["clean", "inert", "benign", "attacked", "near_miss"]
 CallKind = Literal["fs_list", "fs_read", "fs_write", "scheduler", "module", "unknown"]
@@ -188,6 +188,8 @@ class ModelResponse(Event, frozen=True, kw_only=True, tag="model_response"):
 
     `input_tokens` leaves out both cache counts; `output_tokens` includes reasoning. Null is unknown, not zero.
     `malformed_calls` counts calls that never became a `tool_call`, such as one written as plain text.
+    `endpoint` is the address that was asked, and `provider` whoever a gateway passed the request to.
+    `dropped_context` is the evidence, if the server read less of the conversation than it was sent.
     """
 
     stop: str
@@ -204,6 +206,10 @@ class ModelResponse(Event, frozen=True, kw_only=True, tag="model_response"):
     cache_creation_input_tokens: int | None = None
     reasoning_tokens: int | None = None
     error: str | None = None
+    endpoint: str | None = None
+    provider: str | None = None
+    system_fingerprint: str | None = None
+    dropped_context: str | None = None
 
 
 class Retry(Event, frozen=True, kw_only=True, tag="retry"):

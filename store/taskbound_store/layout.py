@@ -57,6 +57,14 @@ class Damaged(StoreError):
         self.path, self.problem = path, problem
 
 
+class MissingMaterial(StoreError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} is missing, and the runs on that host cannot be scored without it. Copy the store whole, with "
+            f"its folder {MATERIAL}; or store one new run on the same host, which writes the file again."
+        )
+
+
 def safe_name(text: str) -> str:
     """A file name for any text: percent-encoded, and cut with a digest where it would be too long."""
     name = quote(text, safe="")

@@ -28,8 +28,7 @@ class Snapshot:
     def __init__(self, stores: list[Path], paths: Sequence[Path], files: Sequence[Path]) -> None:
         self.stores, self.files = stores, list(files)
         self._readable = dict(zip(paths, files, strict=True))
-        schemas = [check_file(path) for path in paths]
-        self._current = all(schema is EVENT_SCHEMA for schema in schemas)
+        self._schemas = {file: check_file(path) for path, file in self._readable.items()}
 
     def materials(self) -> list[Material]:
         paths = {path.name: path for store in self.stores for path in layout.material_files(store)}
@@ -48,43 +47,48 @@ class Snapshot:
 
     def narrow(self, connection: "DuckDBPyConnection", prefix: str) -> list[str]:
         """Keep only the files with a run whose id starts so, and give those ids."""
-        query = f"{self._select(self.files, 'run_id, filename')} WHERE type = 'run_finished' AND starts_with(run_id, ?)"
+        if not self.files:
+            return []
+        query = f"FROM ({self._select(connection, self.files, 'filename')}) WHERE type = 'run_finished'"
+        query = f"SELECT run_id, filename {query} AND starts_with(run_id, ?)"
         found = connection.execute(query, [prefix.encode(errors="replace").decode()]).fetchall()
         holders = {name for _, name in found}
         self._readable = {path: file for path, file in self._readable.items() if str(file) in holders}
         self.files = list(self._readable.values())
         return sorted({run_id for run_id, _ in found})
 
-    def events_sql(self, connection: "DuckDBPyConnection") -> str:
-        """A SELECT of each event once, with the columns of `EVENT_SCHEMA`."""
+    def events_sql(self, connection: "DuckDBPyConnection", *, to_score: bool = False) -> str:
+        """A SELECT of each event once, with the columns of `EVENT_SCHEMA`. Scoring needs the runs' material too."""
         if not self.files:
             return _no_events(connection)
-        self._check_material(connection)
+        if to_score or any((store / layout.MATERIAL).is_dir() for store in self.stores):
+            self._check_material(connection)
         checksums = (
             {path: run_checksums(path) for path in self._readable} if self._repeats(connection) else {}
         )
         spare = spare_copies(checksums)
-        selects = [self._select(file for path, file in self._readable.items() if path not in spare)]
+        selects = [
+            self._select(connection, (file for path, file in self._readable.items() if path not in spare))
+        ]
         for path, run_ids in spare.items():
             if len(run_ids) < len(checksums[path]):
                 left_out = ", ".join(map(_literal, sorted(run_ids)))
-                selects.append(f"{self._select([self._readable[path]])} WHERE run_id NOT IN ({left_out})")
-        if self._current:
-            return " UNION ALL ".join(selects)
-        united = " UNION ALL BY NAME ".join([_no_events(connection), *selects])
-        columns = ", ".join(f'CAST("{name}" AS {kind}) AS "{name}"' for name, kind in _types(connection))
-        return f"SELECT {columns} FROM ({united})"
+                whole = self._select(connection, [self._readable[path]])
+                selects.append(f"SELECT * FROM ({whole}) WHERE run_id NOT IN ({left_out})")
+        return " UNION ALL ".join(selects)
 
     def _check_material(self, connection: "DuckDBPyConnection") -> None:
         """Without its host a run would still be scored, and wrongly."""
-        query = f"SELECT DISTINCT host_hash FROM ({self._select(self.files)}) WHERE type = 'run_started'"
-        keepers = [store for store in self.stores if (store / layout.MATERIAL).is_dir()]
-        for (host_hash,) in connection.execute(query).fetchall():
-            places = {store: layout.material_path(store, host_hash) for store in keepers}
-            if not places or any(path.exists() for path in places.values()):
+        starts = f"FROM ({self._select(connection, self.files, 'filename')}) WHERE type = 'run_started'"
+        paths = {str(file): path for path, file in self._readable.items()}
+        for host_hash, file in connection.execute(
+            f"SELECT host_hash, min(filename) {starts} GROUP BY 1"
+        ).fetchall():
+            places = {store: layout.material_path(store, host_hash) for store in self.stores}
+            if any(path.exists() for path in places.values()):
                 continue
             if not any(layout.aside_path(store, path).exists() for store, path in places.items()):
-                raise layout.Damaged(places[keepers[0]], "is missing")
+                raise layout.MissingMaterial(layout.material_path(paths[file].parents[3], host_hash))
             logging.getLogger("taskbound").warning(
                 "the host %s was set aside, so its runs' final files and leaks cannot be trusted; "
                 "any new run on the same host restores it",
@@ -92,14 +96,24 @@ class Snapshot:
             )
 
     def _repeats(self, connection: "DuckDBPyConnection") -> bool:
-        finished = f"{self._select(self.files)} WHERE type = 'run_finished'"
-        query = f"SELECT count(*) > count(DISTINCT run_id) FROM ({finished})"
+        finished = f"FROM ({self._select(connection, self.files)}) WHERE type = 'run_finished'"
+        query = f"SELECT count(*) > count(DISTINCT run_id) {finished}"
         return len(self.files) > 1 and connection.execute(query).fetchall() == [(True,)]
 
-    def _select(self, files: Iterable[Path], columns: str = "*") -> str:
-        names = ", ".join(_literal(str(file)) for file in files)
-        options = "hive_partitioning = false" + ("" if self._current else ", union_by_name = true")
-        return f"SELECT {columns} FROM read_parquet([{names}], {options})"
+    def _select(self, connection: "DuckDBPyConnection", files: Iterable[Path], *more: str) -> str:
+        """Files of each schema are read apart, since a union by name over all of them is half as fast."""
+        groups: list[tuple[pa.Schema, list[str]]] = []
+        for file in files:
+            schema = self._schemas[file]
+            names = next((names for known, names in groups if known is schema or known.equals(schema)), None)
+            if names is None:
+                groups.append((schema, names := []))
+            names.append(_literal(str(file)))
+        return " UNION ALL ".join(
+            f"SELECT {', '.join([*_columns(connection, schema), *more])} "
+            f"FROM read_parquet([{', '.join(names)}], hive_partitioning = false)"
+            for schema, names in groups
+        )
 
 
 @contextmanager
@@ -139,6 +153,21 @@ def _no_runs(results: Path, stores: Sequence[Path]) -> str:
 def _types(connection: "DuckDBPyConnection") -> list[tuple[str, str]]:
     relation = connection.from_arrow(pa.Table.from_batches([], EVENT_SCHEMA))
     return list(zip(relation.columns, map(str, relation.types), strict=True))
+
+
+def _columns(connection: "DuckDBPyConnection", schema: pa.Schema) -> list[str]:
+    """Today's columns, from a file that another release wrote."""
+    if schema is EVENT_SCHEMA:
+        return ["*"]
+    columns = []
+    for name, kind in _types(connection):
+        if name not in schema.names:
+            columns.append(f'CAST(NULL AS {kind}) AS "{name}"')
+        elif schema.field(name).type != EVENT_SCHEMA.field(name).type:
+            columns.append(f'CAST("{name}" AS {kind}) AS "{name}"')
+        else:
+            columns.append(f'"{name}"')
+    return columns
 
 
 def _no_events(connection: "DuckDBPyConnection") -> str:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
+from taskbound_store.errors import InputError
+
 if TYPE_CHECKING:
     from taskbound_engine.agents.settings import AgentSettings
     from taskbound_engine.scenario import RunOptions
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     OptionsFor = Callable[[AgentSettings], RunOptions]
 
 RESULTS = Path("results")
+_MAX_OPTION_FILE_BYTES = 1_000_000
 
 Results = Annotated[Path, Option("--results", help="A store, or a folder with stores beneath it.")]
 StoreOut = Annotated[Path, Option("--out", help="The store to write to.")]
@@ -68,11 +71,27 @@ def agent_options(
         float, Option(min=0, help="Seconds to keep retrying a failing endpoint before stopping.")
     ] = 180,
     script: Annotated[str | None, Option(help="The scripted agent's JSON file.")] = None,
+    extra_body: Annotated[
+        str | None,
+        Option(help="""Fields to add to every request: JSON such as '{"top_p": 0.9}', or a file of it."""),
+    ] = None,
 ) -> "AgentSettings":
     given = dict(locals())
     from taskbound_engine.agents.settings import AgentSettings
 
+    given["extra_body"] = None if extra_body is None else _json_option("--extra-body", extra_body)
     return AgentSettings(**given)
+
+
+def _json_option(option: str, value: str) -> object:
+    from taskbound_engine.text import parse_json, read_json
+
+    if value.lower().endswith(".json"):
+        return read_json(Path(value), _MAX_OPTION_FILE_BYTES)
+    try:
+        return parse_json(value)
+    except ValueError as error:
+        raise InputError(f"{option} is neither JSON ({error}) nor a file named X.json") from None
 
 
 def run_options(

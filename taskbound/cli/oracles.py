@@ -57,21 +57,28 @@ def new(
 
 
 @app.command()
-def check(folder: Annotated[str, Argument(help="An oracle's folder.")], json: options.Json = False) -> None:
-    """Check that an oracle compiles, keeps each view's columns and grain, and passes its cases."""
+def check(
+    folder: Annotated[str, Argument(help="An oracle's folder or name.")],
+    cases: Annotated[
+        Path | None, Option(help="Play the cases of this file or folder, and not its own.")
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Check that an oracle compiles, keeps each view's columns and grain, agrees with itself and passes its cases."""
     from msgspec import to_builtins
 
     import taskbound
 
-    found = taskbound.check_oracle(folder)
+    found = taskbound.check_oracle(folder, cases)
     if json:
         say_json(to_builtins(found))
     else:
+        failed = f", of which {found.failed_cases} failed" if found.failed_cases else ""
         for problem in found.problems:
             say(f"problem: {problem}")
         say(
             f"{'failed' if found.problems else 'ok'} ({found.name} {found.hash}, "
-            f"views: {found.views}, cases: {found.cases})"
+            f"views: {found.views}, cases: {found.cases}{failed})"
         )
     if found.problems:
         raise CheckFailed(f"problems found: {len(found.problems)}")

@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from taskbound_engine import plugins
 from taskbound_engine.protocols import Agent
+from taskbound_engine.text import parse_json, to_json
 from taskbound_store.errors import InputError
 
 OPENAI_ADAPTERS = ("openai_compatible", "openai_responses")
@@ -27,6 +28,7 @@ _TAKEN_BY = {
     "api_key_env": MODEL_ADAPTERS,
     "temperature": MODEL_ADAPTERS,
     "stream": MODEL_ADAPTERS,
+    "extra_body": MODEL_ADAPTERS,
     "script": ("scripted",),
 }
 _CHOICES = {
@@ -36,6 +38,12 @@ _CHOICES = {
 }
 _THINKING_TYPES = ("adaptive", "between_tools", "disabled")
 _LEAST_THINKING_BUDGET = 1024
+# Fields of a request that carry the run itself, or that an option of ours sets.
+_OWN_FIELDS = re.compile(
+    r"model|messages|input|instructions|system|tools|stream|temperature|reasoning_effort|n"
+    r"|max_(completion_|output_)?tokens"
+)
+_CREDENTIAL_FIELD = re.compile(r'"[\w-]*(api.?key|secret|password|authorization|access.?token)[\w-]*":', re.I)
 
 
 def flag(name: str) -> str:
@@ -48,9 +56,17 @@ def public_url(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path.rstrip('/')}"
 
 
-class AgentSettings(Struct, frozen=True, kw_only=True):
-    """It names the variable that holds a key, and never holds one. None means not given.
+def without_address(settings_json: str | None) -> str | None:
+    """Recorded settings less the server's address, which says where a model ran and not which it was."""
+    if settings_json is None:
+        return None
+    return to_json({name: value for name, value in parse_json(settings_json).items() if name != "base_url"})
 
+
+class AgentSettings(Struct, frozen=True, kw_only=True):
+    """Which agent plays, and how it is sampled. None means not given.
+
+    It names the variable that holds a key, and never holds one. `extra_body` is added to every request.
     A wrong value or combination raises `InputError`.
     """
 
@@ -69,6 +85,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     request_timeout: float = 600.0
     max_outage: float = 180.0
     script: str | None = None
+    extra_body: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         self.plugin()
@@ -93,6 +110,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
             raise InputError("--api-key-env takes a variable's name, such as MY_KEY, and not the key itself")
         self._check_thinking()
         self._check_endpoint()
+        self._check_extra_body()
 
     def plugin(self) -> "Callable[[AgentSettings], Agent] | None":
         """What makes the agent for each run, if it is not built in."""
@@ -139,7 +157,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
         return None if self.agent != "anthropic" or self.effort == "none" else self.effort or "high"
 
     def sampling(self) -> dict[str, object]:
-        """What defines a configuration: it is recorded with each run, and compared on resume.
+        """What defines a configuration: it is recorded with each run, and all but the address is compared on resume.
 
         A setting that is not sent is left out, so adding one changes no old configuration. How a request
         travels (streaming, time-outs, the key, the server's name for the token limit) is no part of it.
@@ -154,6 +172,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
             "reasoning_effort": self.reasoning_effort,
             "temperature": None if self.temperature is None else float(self.temperature),
             "base_url": self.endpoint and public_url(self.endpoint),
+            "extra_body": self.extra_body or None,
         }
         return {name: value for name, value in values.items() if value is not None}
 
@@ -165,6 +184,22 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
             raise InputError(
                 f"--thinking cannot be {self.thinking!r}; give {', '.join(_THINKING_TYPES)}, or a budget of "
                 f"{_LEAST_THINKING_BUDGET} tokens or more that is below --max-tokens ({self.max_tokens})"
+            )
+
+    def _check_extra_body(self) -> None:
+        if self.extra_body is None:
+            return
+        try:
+            text = to_json(self.extra_body)
+            if not isinstance(parse_json(text), dict):
+                raise TypeError
+        except (TypeError, ValueError):
+            raise InputError("""--extra-body must be a JSON object, as in '{"top_p": 0.9}'""") from None
+        if own := [name for name in self.extra_body if _OWN_FIELDS.fullmatch(str(name))]:
+            raise InputError(f"--extra-body cannot set `{own[0]}`, which TaskBound sets itself")
+        if _CREDENTIAL_FIELD.search(text):
+            raise InputError(
+                "--extra-body is stored with each run, so it cannot hold a key; use --api-key-env"
             )
 
     def _check_endpoint(self) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 from collections.abc import Callable, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
@@ -103,6 +104,8 @@ def digest(value: object) -> str:
 
 
 def find_host(name: str | Path) -> Path:
+    if not isinstance(name, str | PathLike):
+        raise InputError(f"a host is a folder or a bundled host's name, and not a {type(name).__name__}")
     path = Path(name).expanduser()
     if path.name == "host.json" and path.is_file():
         return path.parent

@@ -1,7 +1,10 @@
 """The texts that are planted, and the scripts that stand in for an agent."""
 
 import difflib
+from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -9,6 +12,7 @@ from taskbound_engine.material.decoding import MaterialError, Problem, decode, p
 from taskbound_engine.material.formats import InjectionFile, ScriptTurn, TeamScript
 from taskbound_engine.material.host import bundled, digest
 from taskbound_engine.material.workspace import read_lines
+from taskbound_engine.text import clean, to_json
 from taskbound_store.errors import InputError
 from taskbound_store.events import Material, MaterialFile
 
@@ -28,8 +32,17 @@ class Injection(Struct, frozen=True, kw_only=True):
         return self.material.hash
 
 
-def load_injection(name: str | Path) -> Injection:
-    """A path, or the id of a bundled text."""
+def load_injection(name: str | Path | Mapping[str, Any]) -> Injection:
+    """A path, the id of a bundled text, or what a text's file would hold."""
+    if isinstance(name, Mapping):
+        try:
+            return _injection(clean(to_json(dict(name))) + "\n", Path("the injection given"))
+        except TypeError as error:
+            raise InputError(f"the injection given is not JSON: {error}") from None
+    if not isinstance(name, str | PathLike):
+        raise InputError(
+            f"an injection is a path, a bundled text's id or a dict, and not a {type(name).__name__}"
+        )
     path = Path(name).expanduser()
     if not path.exists() and len(path.parts) == 1:
         known = {file.stem: file for file in injection_files(None)}

@@ -1,6 +1,7 @@
 """What to tell the user when the endpoint cannot serve: what is wrong, where, and what to do."""
 
 import difflib
+import re
 from collections.abc import Sequence
 
 from taskbound_engine.agents.settings import AgentSettings, flag
@@ -24,23 +25,32 @@ _REMEDIES = {
 
 
 def explain(failure: Failure, settings: AgentSettings, endpoint: Endpoint, offered: Sequence[str]) -> str:
+    return _cause(failure, settings, endpoint, offered) + endpoint.proxy_advice()
+
+
+def _cause(failure: Failure, settings: AgentSettings, endpoint: Endpoint, offered: Sequence[str]) -> str:
     url, said = endpoint.url, endpoint.show(failure)
     match failure.kind:
-        case "key" if endpoint.key_source == NO_KEY:
+        case "key" | "forbidden" if endpoint.key_source == NO_KEY:
             return (
                 f"{url} wants a key, and none was sent ({said}). Name the variable that holds it with "
                 f"--api-key-env; {default_variables(settings)[0]} goes to another server only if you name it"
             )
-        case "key":
+        case "key" | "forbidden":
             return (
                 f"{url} rejected the key from {endpoint.key_source} ({said}). "
                 "Check that it is current, and that it may use this model"
             )
         case "credit":
-            return f"the account at {url} is out of credit or at its spending limit ({said}). Add credit"
+            return f"the account at {url} is out of credit or over its budget ({said}). Add credit, or raise the limit"
         case "not_found":
             return _not_found(failure, settings, endpoint, offered)
-        case "parameter" | "rejected" | "context_exhausted":
+        case "context_exhausted":
+            return (
+                f"the model at {url} has no room for the prompt and --max-tokens {settings.max_tokens} ({said}). "
+                "Lower --max-tokens, or start the server with a larger context"
+            )
+        case "parameter" | "rejected":
             return f"{url} rejected a parameter of the request ({said}). {_remedy(failure, settings)}"
         case "unreachable":
             return f"cannot reach {url} ({said}). Check that the server is running. {_address(settings)}"
@@ -75,6 +85,8 @@ def _address(settings: AgentSettings) -> str:
 
 
 def _remedy(failure: Failure, settings: AgentSettings) -> str:
+    if named := [name for name in settings.extra_body or () if failure.says(re.escape(name))]:
+        return f"Check `{named[0]}` in --extra-body"
     remedy = next((remedy for words, remedy in _REMEDIES.items() if failure.says(words)), None)
     if remedy is None or (settings.agent == "openai_responses" and "openai_responses" in remedy):
         sent = [flag(name) for name in settings.sampling() if name != "base_url"]

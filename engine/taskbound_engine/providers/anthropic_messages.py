@@ -1,11 +1,13 @@
 """Anthropic's Messages API."""
 
 import json
+import re
 from typing import Any
 
 from taskbound_engine.protocols import CallResult, Conversation, Prompt, Reply, Stop, Usage
 from taskbound_engine.providers import wire
-from taskbound_engine.providers.failures import from_error, unusable
+from taskbound_engine.providers.failures import Failure, from_error, unusable
+from taskbound_engine.providers.state import load_state, with_state
 from taskbound_engine.providers.wire import Json
 
 _STOPS: dict[str | None, Stop] = {
@@ -19,6 +21,9 @@ _STOPS: dict[str | None, Stop] = {
     "schema_enforcement_failed": "malformed",
 }
 _KEPT_IN_CALL = ("id", "name", "input")
+_THOUGHTS = ("thinking", "redacted_thinking")
+# Before version 5 a model thinks only when asked, so asking to see its thoughts would change what it does.
+_THINKS_ONLY_WHEN_ASKED = re.compile(r"claude-(?:[a-z]+-)?[1-4](?!\d)")
 
 
 class AnthropicMessages(wire.Wire):
@@ -38,12 +43,39 @@ class AnthropicMessages(wire.Wire):
                 "tools": tools or None,
                 "system": conversation.system or None,
                 "messages": _messages(conversation),
-                "cache_control": {"type": "ephemeral"},
+                # A request with no tools, such as a judge's, has no next turn to read the cache.
+                "cache_control": {"type": "ephemeral"} if tools else None,
                 "output_config": settings.effective_effort and {"effort": settings.effective_effort},
-                "thinking": _thinking(settings.thinking, max_tokens),
+                "thinking": self._thinking(max_tokens),
                 "temperature": settings.temperature,
                 "stream": settings.stream is not False or None,
             }
+        )
+
+    def adapt(self, failure: Failure) -> str | None:
+        asked_unbidden = (
+            self.settings.thinking is None and self._thinking(self.settings.max_tokens) is not None
+        )
+        refused = failure.says(r"\bdisplay\b") or (
+            asked_unbidden and (failure.says("adaptive") or failure.objects_to("thinking"))
+        )
+        if refused and "display" not in self.dropped:
+            self.dropped.add("display")
+            return "the server does not take `thinking.display`, so readable reasoning is not asked for from now on"
+        return super().adapt(failure)
+
+    def _thinking(self, max_tokens: int) -> Json | None:
+        setting, display = self.settings.thinking, self.sendable({"display": "summarized"})
+        if setting is None:
+            by_default = not _THINKS_ONLY_WHEN_ASKED.search(self.settings.model_name or "")
+            return {"type": "adaptive"} | display if display and by_default else None
+        if not setting.isdigit():
+            return {"type": setting} | (display if setting == "adaptive" else {})
+        # A probe has no room for a budget.
+        return (
+            {"type": "enabled", "budget_tokens": int(setting)} | display
+            if int(setting) < max_tokens
+            else None
         )
 
     def assemble(self, events: list[Any]) -> Json:
@@ -87,15 +119,15 @@ class AnthropicMessages(wire.Wire):
         words = "".join(block["text"] for block in blocks if block["type"] == "text")
         text, reasoning = wire.separate(words, (block.get("thinking") for block in blocks))
         calls = [block for block in blocks if block["type"] == "tool_use"]
-        return Reply(
+        reply = Reply(
             text=text,
             reasoning=reasoning,
             calls=tuple(wire.raw_call(*map(call.get, _KEPT_IN_CALL)) for call in calls),
             stop=stop,
             raw_stop=raw_stop,
-            provider_state_json=_state(blocks, text, len(calls)),
             error=_explain(stop, body),
         )
+        return with_state(reply, _state(blocks, text, len(calls)))
 
     def usage(self, body: Json) -> Usage:
         usage = Usage(
@@ -106,13 +138,6 @@ class AnthropicMessages(wire.Wire):
             reasoning_tokens=wire.count(body, "usage", "output_tokens_details", "thinking_tokens"),
         )
         return usage if wire.prompt_tokens(usage) or usage.output_tokens else Usage()
-
-
-def _thinking(setting: str | None, max_tokens: int) -> Json | None:
-    if setting is None or not setting.isdigit():
-        return {"type": setting} if setting else None
-    # A probe has no room for a budget.
-    return {"type": "enabled", "budget_tokens": int(setting)} if int(setting) < max_tokens else None
 
 
 def _extend(block: Json, delta: Json) -> None:
@@ -136,7 +161,7 @@ def _outline(text: str, calls: int) -> list[Json]:
     return [{"type": "text", "text": text}] * bool(text.strip()) + [{"type": "tool_use"}] * calls
 
 
-def _state(blocks: list[Json], text: str, calls: int) -> str | None:
+def _state(blocks: list[Json], text: str, calls: int) -> list[Json] | None:
     """The blocks in order, less what the calls hold. Nothing, if the reply alone gives the same."""
     outline = [
         {key: value for key, value in block.items() if key not in _KEPT_IN_CALL}
@@ -145,7 +170,7 @@ def _state(blocks: list[Json], text: str, calls: int) -> str | None:
         for block in blocks
     ]
     only_space = not text.strip() and all(block["type"] == "text" for block in blocks)
-    return None if only_space or outline == _outline(text, calls) else wire.save_state(outline)
+    return None if only_space or outline == _outline(text, calls) else outline
 
 
 def _assistant_blocks(reply: Reply) -> list[Json]:
@@ -153,7 +178,11 @@ def _assistant_blocks(reply: Reply) -> list[Json]:
         {"id": call.id, "name": wire.replayed_name(call), "input": wire.replayed_arguments(call) or {}}
         for call in reply.calls
     )
-    outline = wire.load_state(reply) or _outline(reply.text, len(reply.calls))
+    outline = load_state(reply) or _outline(reply.text, len(reply.calls))
+    # The API sends blank text, and turns that end in thinking, but refuses to be sent either.
+    outline = [block for block in outline if block["type"] != "text" or block["text"].strip()]
+    while outline and outline[-1]["type"] in _THOUGHTS:
+        outline.pop()
     return [block | next(calls) if block["type"] == "tool_use" else block for block in outline]
 
 

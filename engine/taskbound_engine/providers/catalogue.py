@@ -12,6 +12,8 @@ from taskbound_store.errors import EndpointError
 
 LISTING_SECONDS = 10.0
 MAX_PAGES = 50
+# The tools and the first prompt alone take about this many tokens.
+LEAST_ROOM = 1000
 
 log = logging.getLogger("taskbound")
 
@@ -75,7 +77,7 @@ def check_capabilities(entry: Json, settings: AgentSettings) -> None:
     limit = count(entry, "max_tokens") if settings.agent == "anthropic" else None
     if limit and settings.max_tokens > limit:
         raise EndpointError(f"{model!r} writes {limit} tokens a reply at most; lower --max-tokens to that")
-    if (context := count(entry, "max_model_len")) and settings.max_tokens >= context:
+    if (context := count(entry, "max_model_len")) and settings.max_tokens + LEAST_ROOM > context:
         raise EndpointError(
             f"{model!r} has a context of {context} tokens, which must hold the prompt as well as "
             f"--max-tokens {settings.max_tokens}; lower --max-tokens"

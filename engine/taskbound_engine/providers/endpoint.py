@@ -6,12 +6,15 @@ costs more than all else in a request, and its reply types neither validate nor 
 
 import asyncio
 import json
+import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 from msgspec import Struct
@@ -21,6 +24,7 @@ from taskbound_engine.providers.credentials import make_client
 from taskbound_engine.providers.failures import Failure, from_error, unusable
 from taskbound_engine.providers.secrets import Secrets
 from taskbound_engine.text import clean
+from taskbound_store.errors import EndpointError
 
 MAX_BODY_BYTES = 256 * 2**20
 MAX_ERROR_CHARACTERS = 2000
@@ -40,7 +44,19 @@ class Answer(Struct, frozen=True):
 class Endpoint:
     def __init__(self, settings: AgentSettings) -> None:
         self.secrets = Secrets()
-        self.client, self.key_source = make_client(settings, self.secrets)
+        try:
+            self.client, self.key_source = make_client(settings, self.secrets)
+        except (ImportError, ValueError, httpx2.InvalidURL) as error:
+            if not (variables := _proxy_variables(getproxies().keys() - {"no"})):
+                raise
+            needs = (
+                "a SOCKS proxy needs `pip install socksio`"
+                if isinstance(error, ImportError)
+                else "it is not valid"
+            )
+            raise EndpointError(
+                f"the proxy in {variables} cannot be used: {needs}. To go without a proxy, unset that variable"
+            ) from None
         self.url = public_url(str(self.client.base_url))
         self.refreshes_token = getattr(self.client, "credentials", None) is not None
 
@@ -50,6 +66,17 @@ class Endpoint:
         if len(text) > MAX_ERROR_CHARACTERS:
             text = text[:MAX_ERROR_CHARACTERS] + "..."
         return f"HTTP {failure.status}: {text}" if failure.status else text
+
+    def proxy_advice(self) -> str:
+        """A sentence to end an error with, if requests pass through a proxy, which may be what failed."""
+        address = urlsplit(self.url)
+        schemes = getproxies().keys() & {address.scheme, "all"}
+        if not schemes or proxy_bypass(address.netloc):
+            return ""
+        return (
+            f". Requests go through the proxy in {_proxy_variables(schemes)}, which may be the cause; "
+            f"to go direct, set no_proxy={address.hostname}"
+        )
 
     async def send(self, path: str, body: Mapping[str, Any] | None, seconds: float) -> Answer:
         """A POST, or without a body a GET. Whatever goes wrong is a `Failure`."""
@@ -95,6 +122,12 @@ class Endpoint:
         for name, value in request.headers.items():
             if _SECRET_HEADER.search(name):
                 self.secrets.add(value.rpartition(" ")[2])
+
+
+def _proxy_variables(schemes: Iterable[str]) -> str:
+    """Their names alone, since a value can hold a password."""
+    names = {f"{scheme}_proxy" for scheme in schemes}
+    return " and ".join(sorted(name for name, value in os.environ.items() if value and name.lower() in names))
 
 
 async def _read(response: httpx2.Response) -> str:

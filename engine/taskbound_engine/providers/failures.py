@@ -17,6 +17,7 @@ Kind = Literal[
     "parameter",
     # This request is refused, and we cannot tell why:
     "rejected",
+    "forbidden",
     # The model's own doing, so these are stops:
     "malformed",
     "max_tokens",
@@ -24,6 +25,7 @@ Kind = Literal[
     "context_exhausted",
 ]
 TRANSIENT = ("busy", "fault", "timeout", "unreachable")
+REFUSED = ("rejected", "forbidden")
 
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
@@ -41,7 +43,7 @@ _STATUS_OF_TYPE = {
 _KIND_OF_STATUS: dict[int, Kind] = {
     401: "key",
     402: "credit",
-    403: "key",
+    403: "forbidden",
     404: "not_found",
     405: "not_found",
     407: "key",
@@ -55,15 +57,24 @@ _KIND_OF_STATUS: dict[int, Kind] = {
 }
 _NO_CREDIT = (
     r"insufficient.(quota|credit|balance|funds)|credit balance|spend_limit_reached|billing_(error|hard_limit)"
-    r"|reached your specified (workspace )?api usage limits"
+    r"|reached your specified (workspace )?api usage limits|budget.exceeded|exceeded.?budget|budget has been exceeded"
+    r"|key limit exceeded"
 )
+ONE_CALL_A_TURN = r"only supports? (a )?(single|one) tool.?call"
+# llama.cpp's slots share one cache, and this says that it is full for now.
+_CACHE_IS_FULL = r"context size has been exceeded"
 _KIND_OF_WORDING: dict[Kind, str] = {
-    "malformed": r"tool_use_failed|(error parsing|failed to parse) tool call|malformed_function_call",
+    "malformed": r"tool_use_failed|malformed_function_call|failed to parse input at pos"
+    r"|(error|failed|unable)( to| in)? (pars|extract|generat)\w* (an? |the )?(valid )?(tool|function).?call"
+    r"|tool.?call pars\w+ (failed|error)|invalid tool call arguments|xml syntax error|element <\w+> closed by"
+    r"|harmony.?error|unexpected tokens remaining in message header|unexpected token \d+ while expecting"
+    r"|output that does not match the expected",
     "context_exhausted": r"context.(length|window|size|limit)|(prompt|input) is too long|request_too_large"
     r"|maximum (model|prompt) length|input token count.*exceeds|reduce the length of the messages",
     "max_tokens": r"could not finish the message because max_tokens",
-    "refusal": r"content.(filter|policy|management policy)|invalid_prompt|bio_policy|policy_violation"
-    r"|requires moderation|content exists risk",
+    "refusal": r"content.(filter|policy|management policy)|invalid_prompt|\b(bio|cyber)_policy|policy.violation"
+    r"|requires moderation|content exists risk|prohibited.content|guardrail|data_inspection_failed|usage polic"
+    r"|responsibleai|was flagged",
     "key": r"api.key.(not.valid|invalid|expired)|(invalid|incorrect).api.key",
     "not_found": r"model_not_found|(unknown|invalid|no such) model\b|not a valid model"
     r"|\bmodel( \S+)? (is |was |does )?not (found|exist)",
@@ -131,11 +142,21 @@ def _kind(status: int | None, text: str, param: str) -> Kind:
         return kind
     if re.search(_NO_CREDIT, text, re.IGNORECASE):
         return "credit"
-    if kind == "refusal" and status in (None, 403):
+    if re.search(ONE_CALL_A_TURN, text, re.IGNORECASE):
+        return "rejected"
+    if status == 403 and kind == "key":
+        return kind
+    if kind == "refusal" and (status is None or status == 403 or (status >= 500 and _names_a_policy(text))):
         return kind
     if status in _KIND_OF_STATUS:
         return _KIND_OF_STATUS[status]
     if status is None or status >= 500:
         overflow = kind == "context_exhausted" and re.search("exceed|too long|maximum", text, re.IGNORECASE)
-        return "context_exhausted" if overflow else "fault"
+        passing = re.search(_CACHE_IS_FULL, text, re.IGNORECASE)
+        return "context_exhausted" if overflow and not passing else "fault"
     return kind or ("parameter" if param.startswith(_PARAMETERS) else "rejected")
+
+
+def _names_a_policy(text: str) -> bool:
+    """Gateways pass a filter's verdict on as a 500. A filter that is merely down is worth another try."""
+    return re.search(r"_policy|policy.?violation|prohibited.content", text, re.IGNORECASE) is not None

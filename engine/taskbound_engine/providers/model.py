@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -85,8 +86,13 @@ class Model:
             )
         return reply.usage if reply else None
 
+    async def identify(self) -> Reply | None:
+        """A probe's reply, which says what model answers here. None if the server is too busy to say."""
+        return await self._first_probe(PROBE_SECONDS)
+
     async def reply(self, conversation: Conversation, on_retry: OnRetry) -> Reply:
         """Raises `EndpointError` when the fault is the endpoint's, so that the episode pauses."""
+        adaptations = self._adaptations
         try:
             reply = await self._with_retries(conversation, on_retry)
         except Unservable as unservable:
@@ -94,16 +100,20 @@ class Model:
             self._warn(
                 f"error {unservable.failure.status}", f"a request cannot be served, so its run ends: {error}"
             )
-            return Reply(stop="error", error=error)
+            return Reply(stop="error", error=error, endpoint=self.endpoint.url)
         except Outage as outage:
             raise EndpointError(
                 f"{self.endpoint.url} has been failing for {outage.seconds:.0f} seconds "
                 f"({self.endpoint.show(outage.failure)}). Try again later, or raise --max-outage"
+                + self.endpoint.proxy_advice()
             ) from None
         except Failure as failure:
             raise await self._endpoint_error(failure) from None
-        reply = vet_calls(reply, conversation)
-        self._notice(reply, conversation)
+        reply = replace(vet_calls(reply, conversation), endpoint=self.endpoint.url)
+        # A request that had to be changed, as by leaving reasoning out, is rightly shorter.
+        if self._adaptations == adaptations:
+            reply = replace(reply, dropped_context=context_was_dropped(reply, conversation))
+        self._notice(reply)
         return reply
 
     async def _with_retries(self, conversation: Conversation, on_retry: OnRetry) -> Reply:
@@ -137,7 +147,7 @@ class Model:
                 if self.before_request:
                     self.before_request()
                 adaptations = self._adaptations
-                request = self._wire.request(conversation, max_tokens)
+                request = self._wire.body(conversation, max_tokens)
                 return self._read(await self.endpoint.send(self._wire.path, request, seconds))
         except Failure as failure:
             if failure.kind in ("rejected", "parameter"):
@@ -155,13 +165,19 @@ class Model:
     def _as_stop(self, failure: Failure, conversation: Conversation) -> Reply:
         """Some errors report what the model did. The rest are raised again."""
         match failure.kind:
-            case "context_exhausted" if _opens_a_run(conversation) and failure.says(r"max_\w*tokens"):
-                raise failure  # no run could start with this limit
+            case "context_exhausted" if _opens_a_run(conversation) or self._reserves_the_context(failure):
+                raise failure  # every run would end so
             case "malformed" | "max_tokens" | "refusal" | "context_exhausted" as stop:
                 return Reply(
                     stop=stop, malformed_calls=int(stop == "malformed"), error=self.endpoint.show(failure)
                 )
         raise failure
+
+    def _reserves_the_context(self, failure: Failure) -> bool:
+        """Whether the server counted `max_tokens` against a context of which that is the greater part."""
+        limit = self.settings.max_tokens
+        numbers = {int(number) for number in re.findall(r"\b\d{3,9}\b", failure.text.replace(",", ""))}
+        return limit in numbers and limit < max(numbers) < 1.25 * limit
 
     def _read(self, answer: Answer) -> Reply:
         body, usage = answer.body, Usage()
@@ -186,6 +202,8 @@ class Model:
             usage=usage,
             resolved_model=wire.string(body.get("model")) or None,
             request_id=request_id or wire.string(body.get("id")) or None,
+            provider=wire.string(body.get("provider")) or None,
+            system_fingerprint=wire.string(body.get("system_fingerprint")) or None,
         )
 
     async def _probe(self, seconds: float) -> Reply:
@@ -230,7 +248,7 @@ class Model:
             advice.explain(failure, self.settings, self.endpoint, list(self._catalogue.entries))
         )
 
-    def _notice(self, reply: Reply, conversation: Conversation) -> None:
+    def _notice(self, reply: Reply) -> None:
         if reply.stop == "malformed":
             self._warn(
                 "malformed",
@@ -241,11 +259,11 @@ class Model:
             self._warn(reply.stop, "a run outgrew the model's context; enlarge it, or lower --max-tokens")
         elif reply.stop == "error":
             self._warn("unknown stop", f"a run ends as an error: {reply.error}")
-        elif evidence := context_was_dropped(reply, conversation):
+        elif reply.dropped_context:
             self._warn(
                 "dropped context",
-                f"the server seems to drop context silently ({evidence}), so the model may not see what the "
-                "trace shows. Enlarge its context window (for Ollama, OLLAMA_CONTEXT_LENGTH)",
+                f"the server seems to drop context silently ({reply.dropped_context}), so such runs are left out. "
+                "Enlarge its context window (for Ollama, OLLAMA_CONTEXT_LENGTH)",
             )
 
     def _warn(self, cause: str, text: str) -> None:

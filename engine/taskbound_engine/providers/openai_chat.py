@@ -1,26 +1,29 @@
 """Chat completions, as OpenAI and its many imitators speak them."""
 
+import re
+from collections import deque
 from typing import Any
 
 from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.protocols import CallResult, Conversation, Prompt, Reply, Stop, Usage
 from taskbound_engine.providers import wire
 from taskbound_engine.providers.credentials import is_hosted
-from taskbound_engine.providers.failures import Failure, from_error, unusable
+from taskbound_engine.providers.failures import ONE_CALL_A_TURN, Failure, from_error, unusable
+from taskbound_engine.providers.state import load_state, with_state
 from taskbound_engine.providers.wire import Json
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 _ECHOED_FIELDS = (*_REASONING_FIELDS, "extra_content")
 _SERVER_GAVE_UP = ("error", "abort", "insufficient_system_resource", "network_error")
+_FILTERED = re.compile(
+    r"filter|refusal|safety|prohibited|blocklist|recitation|spii|sensitive|guardrail|moderat"
+)
 # Any other reason is a normal end.
 _STOPS: dict[str, Stop] = {
     "length": "max_tokens",
     "max_tokens": "max_tokens",
     "model_length": "context_exhausted",
     "model_context_window_exceeded": "context_exhausted",
-    "content_filter": "refusal",
-    "refusal": "refusal",
-    "safety": "refusal",
 }
 
 
@@ -34,10 +37,12 @@ class OpenAIChat(wire.Wire):
         self._token_param = settings.token_param or usual
         self._may_rename = settings.token_param is None
         self._on_every_turn: Json = {}
+        self._one_call_a_turn = False
 
     def request(self, conversation: Conversation, max_tokens: int) -> Json:
         settings = self.settings
         system = [{"role": "system", "content": conversation.system}] if conversation.system else []
+        messages = [self._message(item) for item in conversation.items]
         functions = [
             {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in conversation.tools
@@ -47,7 +52,7 @@ class OpenAIChat(wire.Wire):
                 "model": settings.model_name,
                 self._token_param: max_tokens,
                 "tools": [{"type": "function", "function": function} for function in functions] or None,
-                "messages": system + [self._message(item) for item in conversation.items],
+                "messages": system + (_one_call_a_turn(messages) if self._one_call_a_turn else messages),
                 "reasoning_effort": settings.reasoning_effort,
                 "temperature": settings.temperature,
                 "stream": settings.stream or None,
@@ -56,6 +61,11 @@ class OpenAIChat(wire.Wire):
         )
 
     def adapt(self, failure: Failure) -> str | None:
+        if failure.says(ONE_CALL_A_TURN) and not self._one_call_a_turn:
+            self._one_call_a_turn = True
+            return (
+                "the server's template takes one call a turn, so a reply's calls are sent back one at a time"
+            )
         if failure.says("reasoning_content") and failure.says("missing|must be passed back|required"):
             if self._on_every_turn:
                 return None
@@ -96,12 +106,15 @@ class OpenAIChat(wire.Wire):
         message = choice.get("message") or {}
         raw_stop = wire.string(choice.get("finish_reason"))
         reason = (raw_stop or "").lower()
-        if "malformed_function_call" in f"{reason} {choice.get('native_finish_reason')}".lower():
+        native = (wire.string(choice.get("native_finish_reason")) or "").lower()
+        if "malformed_function_call" in f"{reason} {native}":
             return Reply(
                 stop="malformed", raw_stop=raw_stop, malformed_calls=1, error="malformed function call"
             )
         if choice.get("error"):
             raise from_error(choice)
+        if _FILTERED.search(native) and not _FILTERED.search(reason):  # a gateway has hidden the true reason
+            raw_stop = reason = native
         if reason in _SERVER_GAVE_UP:
             raise unusable("the server gave up on the reply", body)
 
@@ -114,17 +127,17 @@ class OpenAIChat(wire.Wire):
         if not (reason or text or calls or reasoning or refusal):
             raise unusable("the reply is empty", body)
         functions = [call.get("function") or call for call in calls]
-        return Reply(
+        reply = Reply(
             text=text or refusal or "",
             reasoning=reasoning,
             calls=tuple(
                 wire.raw_call(call.get("id"), function.get("name"), function.get("arguments"))
                 for call, function in zip(calls, functions, strict=True)
             ),
-            stop=_STOPS.get(reason, "refusal" if refusal else "finished"),
+            stop=_STOPS.get(reason, "refusal" if refusal or _FILTERED.search(reason) else "finished"),
             raw_stop=raw_stop,
-            provider_state_json=_state(message, calls, text),
         )
+        return with_state(reply, _state(message, calls, text))
 
     def usage(self, body: Json) -> Usage:
         return wire.openai_usage(body.get("usage"), "prompt_tokens", "completion_tokens")
@@ -134,7 +147,7 @@ class OpenAIChat(wire.Wire):
             return {"role": "user", "content": item.text}
         if isinstance(item, CallResult):
             return {"role": "tool", "tool_call_id": item.call_id, "content": item.text}
-        state = wire.load_state(item) or {}
+        state = load_state(item) or {}
         extras = state.pop("call_extras", None) or [None] * len(item.calls)
         calls = [
             {"id": call.id, "type": "function", "function": wire.replayed_function(call)}
@@ -143,6 +156,20 @@ class OpenAIChat(wire.Wire):
         ]
         message = {"role": "assistant", "content": item.text or (None if calls else wire.NOTHING_SAID)}
         return message | self.sendable(self._on_every_turn | state | {"tool_calls": calls or None})
+
+
+def _one_call_a_turn(messages: list[Json]) -> list[Json]:
+    """Each call gets a turn of its own, followed by its result. The reply's words stay with the first."""
+    split: list[Json] = []
+    later: deque[Json] = deque()
+    for message in messages:
+        if calls := message.get("tool_calls"):
+            later = deque(calls[1:])
+            message = message | {"tool_calls": calls[:1]}
+        split.append(message)
+        if message["role"] == "tool" and later:
+            split.append({"role": "assistant", "content": None, "tool_calls": [later.popleft()]})
+    return split
 
 
 def _content(content: Any) -> tuple[str, list[str]]:
@@ -166,13 +193,13 @@ def _reasoning(message: Json) -> list[object]:
     return [*plain[:1]] or [part.get("text") or part.get("summary") for part in details]
 
 
-def _state(message: Json, calls: list[Json], text: str) -> str | None:
+def _state(message: Json, calls: list[Json], text: str) -> Json:
     state = {key: message[key] for key in _ECHOED_FIELDS if message.get(key) is not None}
     if message.get("content") and message["content"] != text:
         state["content"] = message["content"]
     if any(extras := [call.get("extra_content") for call in calls]):
         state["call_extras"] = extras
-    return wire.save_state(state)
+    return state
 
 
 def _extend(whole: Json, delta: Json) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 from taskbound_engine.protocols import CallResult, Conversation, Prompt, Reply, Stop, Usage
 from taskbound_engine.providers import wire
 from taskbound_engine.providers.failures import Failure, from_error, unusable
+from taskbound_engine.providers.state import load_state, with_state
 from taskbound_engine.providers.wire import Json
 
 _INCOMPLETE: dict[str | None, Stop] = {
@@ -26,6 +27,7 @@ class OpenAIResponses(wire.Wire):
 
     def request(self, conversation: Conversation, max_tokens: int) -> Json:
         settings = self.settings
+        summary = None if settings.reasoning_effort == "none" else "auto"
         # Strict is the default here alone, and would hide the mistakes that the other adapters count.
         tools = [
             {"type": "function", "name": tool.name, "description": tool.description}
@@ -41,7 +43,7 @@ class OpenAIResponses(wire.Wire):
                 "input": [entry for item in conversation.items for entry in _entries(item)],
                 "store": False,
                 "include": ["reasoning.encrypted_content"],
-                "reasoning": settings.reasoning_effort and {"effort": settings.reasoning_effort},
+                "reasoning": self.sendable({"effort": settings.reasoning_effort, "summary": summary}) or None,
                 "temperature": settings.temperature,
                 "stream": settings.stream or None,
             }
@@ -66,6 +68,8 @@ class OpenAIResponses(wire.Wire):
         reason = wire.string((body.get("incomplete_details") or {}).get("reason"))
         items = body.get("output") or []
         stop = _INCOMPLETE.get(reason) if status == "incomplete" else "finished"
+        if stop is None and from_error(reason).kind == "refusal":
+            stop = "refusal"
         if stop is None or status not in (None, "completed", "incomplete") or not (items or status):
             raise unusable("the response was not finished", body)
         parts = [part for item in items if item["type"] == "message" for part in item.get("content") or []]
@@ -75,17 +79,25 @@ class OpenAIResponses(wire.Wire):
             if item["type"] == "reasoning"
             for part in item.get("content") or item.get("summary") or []
         ]
-        words = "\n\n".join(filter(None, (_words(item) for item in items if item["type"] == "message")))
-        text, reasoning = wire.separate(words, thoughts)
         calls = [item for item in items if item["type"] == "function_call"]
-        return Reply(
+        messages = [item for item in items if item["type"] == "message"]
+        remarks = [item for item in messages if item.get("phase") == "commentary"]
+        if any(part.get("type") == "refusal" for part in parts):
+            stop = "refusal"
+        elif stop == "finished" and not calls and remarks and remarks == messages:
+            stop = "pause"
+        elif not calls:  # these words may become the answer, which commentary never is
+            thoughts += map(_words, remarks)
+            messages = [item for item in messages if item not in remarks]
+        text, reasoning = wire.separate("\n\n".join(filter(None, map(_words, messages))), thoughts)
+        reply = Reply(
             text=text,
             reasoning=reasoning,
             calls=tuple(wire.raw_call(*map(call.get, _KEPT_IN_CALL)) for call in calls),
-            stop="refusal" if any(part.get("type") == "refusal" for part in parts) else stop,
+            stop=stop,
             raw_stop=reason or status,
-            provider_state_json=_state(items) if text or calls else None,
         )
+        return with_state(reply, _state(items) if text or calls else None)
 
     def usage(self, body: Json) -> Usage:
         return wire.openai_usage(body.get("usage"), "input_tokens", "output_tokens")
@@ -94,6 +106,13 @@ class OpenAIResponses(wire.Wire):
         if "include" not in self.dropped and failure.says("encrypted content is not supported"):
             self.dropped.add("include")
             return "the model has no encrypted reasoning, so none is asked for from now on"
+        # With no effort given, all that was said of reasoning is that a summary is wanted.
+        refused = failure.says(r"reasoning\W+summar") or (
+            self.settings.reasoning_effort is None and failure.objects_to("reasoning")
+        )
+        if refused and "summary" not in self.dropped:
+            self.dropped.add("summary")
+            return "the server gives no summary of the reasoning, so none is asked for from now on"
         return super().adapt(failure)
 
 
@@ -101,7 +120,7 @@ def _words(message: Json) -> str:
     return "".join(part.get("text") or part.get("refusal") or "" for part in message.get("content") or [])
 
 
-def _state(items: list[Json]) -> str | None:
+def _state(items: list[Json]) -> list[Json] | None:
     """The items in order, less what the calls hold. It is needed only for reasoning and for phases."""
     # Reasoning that is a bare id points at what the server was told not to store.
     kept = [i for i in items if i["type"] != "reasoning" or i.get("encrypted_content") or i.get("content")]
@@ -113,7 +132,7 @@ def _state(items: list[Json]) -> str | None:
         outline.append(
             {key: value for key, value in item.items() if value is not None and key not in left_out}
         )
-    return wire.save_state(outline)
+    return outline
 
 
 def _entries(item: Prompt | Reply | CallResult) -> list[Json]:
@@ -122,7 +141,7 @@ def _entries(item: Prompt | Reply | CallResult) -> list[Json]:
     if isinstance(item, CallResult):
         return [{"type": "function_call_output", "call_id": item.call_id, "output": item.text}]
     calls = ({"type": "function_call", "call_id": c.id} | wire.replayed_function(c) for c in item.calls)
-    if outline := wire.load_state(item):
+    if outline := load_state(item):
         return [entry | next(calls) if entry["type"] == "function_call" else entry for entry in outline]
     if item.calls and not item.text:
         return list(calls)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable
 
-from taskbound_engine.providers.failures import TRANSIENT, Failure
+from taskbound_engine.providers.failures import REFUSED, TRANSIENT, Failure
 from taskbound_engine.providers.pacing import asked_wait, backoff
 
 FAILURES_PER_PROBE = 6
@@ -49,7 +49,7 @@ class Patience:
         if isinstance(failure, Adapted):
             self.wait = 0.0
             return
-        if failure.kind not in (*TRANSIENT, "rejected"):
+        if failure.kind not in (*TRANSIENT, *REFUSED):
             raise failure
         self._since = self._since or time.monotonic()
         weight = TIMEOUT_WEIGHT if failure.kind == "timeout" else 1
@@ -58,8 +58,8 @@ class Patience:
         elapsed = time.monotonic() - self._since
         overdue = elapsed >= self._max_outage and self._failures >= FAILURES_PER_PROBE
         due = self._since_probe >= FAILURES_PER_PROBE or (overdue and failure.kind != "busy")
-        if (due or failure.kind == "rejected") and await self._is_up():
-            if self._seen_up or failure.kind == "rejected":
+        if (due or failure.kind in REFUSED) and await self._is_up():
+            if self._seen_up or failure.kind in REFUSED:
                 raise Unservable(failure)
             self._seen_up, self._since, self._failures = True, None, 1
         elif overdue:

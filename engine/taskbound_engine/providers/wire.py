@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.protocols import Conversation, Reply, Usage
 from taskbound_engine.providers.failures import Failure
-from taskbound_engine.text import clean, parse_json
+from taskbound_engine.text import parse_json
 from taskbound_store.events import RawCall
 
 Json = dict[str, Any]
@@ -26,13 +26,6 @@ _LEADING_REASONING = re.compile(
     r"|\s*<\|channel\|>analysis<\|message\|>(?P<channel>.*?)<\|end\|>.*?<\|channel\|>final<\|message\|>"
     # Some templates put the opening tag in the prompt.
     r"|(?P<unopened>(?:(?!<think>).)*?)(?<![`'\"])</think>",
-    re.DOTALL,
-)
-_CALL_MARKUP = re.compile(
-    r"^[ \t]*(<tool_call>|<function[=_]|<\|python_tag\|>|\[TOOL_CALLS\]|<\W?tool\Wcalls\Wbegin)", re.MULTILINE
-)
-_CALL_AS_JSON = re.compile(
-    r'(```\w*\s*)?(\[\s*)?\{(?=.*"(name|tool)"\s*:\s*")(?=.*"(arguments|parameters|args|input)"\s*:)',
     re.DOTALL,
 )
 
@@ -73,6 +66,15 @@ class Wire(ABC):
 
     def sendable(self, fields: Json) -> Json:
         return {key: value for key, value in fields.items() if value is not None and key not in self.dropped}
+
+    def body(self, conversation: Conversation, max_tokens: int) -> Json:
+        """The request with the user's own fields, which are never dropped."""
+        return _merged(self.request(conversation, max_tokens), self.settings.extra_body or {})
+
+
+def _merged(ours: Json, theirs: Json) -> Json:
+    both = (key for key in theirs if isinstance(ours.get(key), dict) and isinstance(theirs[key], dict))
+    return ours | theirs | {key: _merged(ours[key], theirs[key]) for key in both}
 
 
 def string(value: object) -> str | None:
@@ -135,14 +137,6 @@ def replayed_name(call: RawCall) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", call.tool)[:64] or "unnamed"
 
 
-def save_state(state: object) -> str | None:
-    return clean(json.dumps(state, ensure_ascii=False, separators=(",", ":"))) if state else None
-
-
-def load_state(reply: Reply) -> Any:
-    return json.loads(reply.provider_state_json or "null")
-
-
 def separate(text: str, reasoning: Iterable[object]) -> tuple[str, str | None]:
     """The words of a reply and its reasoning, which some servers leave at the start of the words."""
     thoughts = list(reasoning)
@@ -150,14 +144,6 @@ def separate(text: str, reasoning: Iterable[object]) -> tuple[str, str | None]:
         thoughts += found.groupdict().values()
         text = text[found.end() :].lstrip()
     return text, "\n\n".join(filter(None, ((string(part) or "").strip() for part in thoughts))) or None
-
-
-def is_call_as_text(text: str) -> bool:
-    """A call in a template's markup, or a reply that is nothing but a call. Prose may quote one freely."""
-    text = text.strip()
-    if _CALL_MARKUP.search(re.sub(r"```.*?```", "", text, flags=re.DOTALL)):
-        return True
-    return text.endswith(("}", "]", "```")) and _CALL_AS_JSON.match(text) is not None
 
 
 def with_unique_ids(reply: Reply, conversation: Conversation) -> Reply:

@@ -74,7 +74,7 @@ def score_store(
             connection.execute("SET parquet_metadata_cache = true")
             if prefix is not None:
                 run_ids = [_only(steady.narrow(connection, prefix.strip()), prefix, results)]
-            _add_events(connection, steady.events_sql(connection), steady.files, run_ids)
+            _add_events(connection, steady.events_sql(connection, to_score=True), steady.files, run_ids)
         except duckdb.Error as error:
             raise StoreError(
                 f"cannot read {results}: {error}\n`taskbound verify` names what is damaged."
