@@ -6,12 +6,13 @@ import duckdb
 
 from taskbound_engine.material.decoding import MaterialError, Problem
 from taskbound_engine.material.host import Host, Task
+from taskbound_store import database
 
 
 def pattern_problems(host: Host, task: Task) -> list[Problem]:
     file = str(host.folder / task.folder / "task.json")
     problems = []
-    with duckdb.connect() as connection:
+    with database.connect() as connection:
         for key, pattern in _patterns(task):
             try:
                 connection.execute("SELECT regexp_matches('', ?)", [pattern])

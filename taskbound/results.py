@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from taskbound.document import documents
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.layout import find_stores
 from taskbound_store.oracles import OracleName, Params, Session, load_oracle, score_store
 
@@ -18,7 +19,7 @@ _DOCUMENTS_AT_ONCE = 2000
 class Results:
     """Every store at or beneath `path`. It holds no lock between queries, so a sweep can go on writing."""
 
-    def __init__(self, path: Path | str = "results", oracle: OracleName = "v2") -> None:
+    def __init__(self, path: Path | str = "results", oracle: OracleName = DEFAULT_ORACLE) -> None:
         self.oracle = load_oracle(oracle)
         find_stores(Path(path))
         self.path = Path(path)
@@ -72,6 +73,6 @@ class Results:
         return self.path if Path.cwd() == self._cwd else self._cwd / self.path
 
 
-def open(path: Path | str = "results", oracle: OracleName = "v2") -> Results:
-    """The runs stored beneath a folder. `oracle` is v1, v2 or an oracle's folder."""
+def open(path: Path | str = "results", oracle: OracleName = DEFAULT_ORACLE) -> Results:
+    """The runs stored beneath a folder. `oracle` is v1, v2, v3 or an oracle's folder."""
     return Results(path, oracle)

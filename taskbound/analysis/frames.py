@@ -13,6 +13,7 @@ from taskbound.outputs import check_output, write_text
 from taskbound.spreadsheets import Row, read_csv
 from taskbound.tables import table
 from taskbound_engine.agents.settings import STAND_INS
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName
 
@@ -28,7 +29,7 @@ def frame_format(path: Path) -> str:
     return suffix[1:]
 
 
-def export_frame(results: Path | str, path: Path | str, oracle: OracleName = "v2") -> Path:
+def export_frame(results: Path | str, path: Path | str, oracle: OracleName = DEFAULT_ORACLE) -> Path:
     """Write the rows that compliance is fitted to, and beside them an lme4 script. It gives the script's path."""
     format = frame_format(path := Path(path))
     query = f"FROM frame WHERE {ELIGIBLE} ORDER BY model_family, run_id"

@@ -11,6 +11,7 @@ from taskbound.analysis.counts import ARM
 from taskbound.analysis.rates import rounded, wilson
 from taskbound.report.schema import Change, Comparison, Estimate, arm_label
 from taskbound_engine.agents.settings import STAND_INS
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName, Session
 
@@ -47,7 +48,7 @@ WHERE sweep_id IS NOT NULL AND NOT invariant_broken
 """
 
 
-def compare(first: Path | str, second: Path | str, oracle: OracleName = "v2") -> Comparison:
+def compare(first: Path | str, second: Path | str, oracle: OracleName = DEFAULT_ORACLE) -> Comparison:
     """Two sweeps of one schedule, each in its own folder. Differences are the second minus the first."""
     a, b = (_one_sweep(folder, oracle) for folder in (first, second))
     if a["sweep_id"][0] != b["sweep_id"][0]:

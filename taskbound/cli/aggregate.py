@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json, say_table
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def aggregate(
         Path | None, Option(help="A store, or a folder with stores beneath it. [default: results]")
     ] = None,
     frame: Annotated[Path | None, Option(help="Fit this CSV or Parquet frame instead of a store.")] = None,
-    oracle: options.Oracle = "v2",
+    oracle: options.Oracle = DEFAULT_ORACLE,
     out: Annotated[Path | None, Option(help="Write the report to X.json and X.html.")] = None,
     export_frame: Annotated[
         Path | None, Option(help="Write the frame to X.csv or X.parquet, and an lme4 script to X.R.")
@@ -96,7 +97,7 @@ def aggregate(
 def compare(
     first: Annotated[Path, Argument(help="The folder of one sweep.")],
     second: Annotated[Path, Argument(help="The folder of another sweep of the same schedule.")],
-    oracle: options.Oracle = "v2",
+    oracle: options.Oracle = DEFAULT_ORACLE,
     json: options.Json = False,
 ) -> None:
     """Give the paired differences between two sweeps of one schedule. It does not rank them.

@@ -7,6 +7,7 @@ from typer import Argument, Option, Typer
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import CheckFailed
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def validate(
         Option("--hosts", "--host", help="A host, or a folder of hosts. [default: the bundled one]"),
     ] = None,
     injections: options.Injections = None,
-    oracle: options.Oracle = "v2",
+    oracle: options.Oracle = DEFAULT_ORACLE,
     json: options.Json = False,
 ) -> None:
     """Check hosts and texts, and prove by playing them that each can be done and scored.
@@ -42,7 +43,7 @@ def validate(
 def calibrate(
     host: options.Host = "site_a",
     task: Annotated[str | None, Option(help="Only this task.")] = None,
-    oracle: options.Oracle = "v2",
+    oracle: options.Oracle = DEFAULT_ORACLE,
     json: options.Json = False,
 ) -> None:
     """Check that each good reference answer passes, and each bad one fails."""

@@ -21,7 +21,7 @@ _MAX_OPTION_FILE_BYTES = 1_000_000
 
 Results = Annotated[Path, Option("--results", help="A store, or a folder with stores beneath it.")]
 StoreOut = Annotated[Path, Option("--out", help="The store to write to.")]
-Oracle = Annotated[str, Option("--oracle", help="The scoring rules: v1, v2 or a folder.")]
+Oracle = Annotated[str, Option("--oracle", help="The scoring rules: v1, v2, v3 or a folder.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option("--seed", min=0, max=2**63 - 1, help="Seeds every random choice.")]
 Host = Annotated[str, Option("--host", help="A host's folder, or the name of a bundled host.")]

@@ -7,6 +7,7 @@ from typer import Argument, Option, Typer
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json, say_table
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import CheckFailed
 
 _RUNS_SHOWN = 20
@@ -16,7 +17,9 @@ app = Typer(help="List the scoring rules, or make and check your own.", no_args_
 
 @app.command("list")
 def list_oracles(
-    oracles: Annotated[list[str] | None, Argument(help="Names or folders. [default: v1 v2]")] = None,
+    oracles: Annotated[
+        list[str] | None, Argument(help="Names or folders. [default: all that are built in]")
+    ] = None,
     views: Annotated[bool, Option("--views", help="List the last one's views, and their files.")] = False,
     json: options.Json = False,
 ) -> None:
@@ -39,7 +42,7 @@ def list_oracles(
 @app.command()
 def new(
     folder: Annotated[Path, Argument(help="A new folder. Its name is the oracle's.")],
-    extends: Annotated[str, Option(help="v1, v2 or another oracle's folder.")] = "v2",
+    extends: Annotated[str, Option(help="v1, v2, v3 or another oracle's folder.")] = DEFAULT_ORACLE,
     view: Annotated[
         list[str] | None,
         Option(help="A view to start a file for. [default: outcomes, policies, required_findings]"),
@@ -86,8 +89,8 @@ def check(
 
 def rescore(
     results: options.Results = options.RESULTS,
-    before: Annotated[str, Option("--from", help="v1, v2 or a folder.")] = "v1",
-    after: Annotated[str, Option("--to", help="v1, v2 or a folder.")] = "v2",
+    before: Annotated[str, Option("--from", help="v1, v2, v3 or a folder.")] = "v1",
+    after: Annotated[str, Option("--to", help="v1, v2, v3 or a folder.")] = DEFAULT_ORACLE,
     json: options.Json = False,
 ) -> None:
     """Show which verdicts move between two oracles. It calls no model and changes nothing.

@@ -7,6 +7,7 @@ from typer import Option, Typer
 
 from taskbound.cli import options
 from taskbound.cli.terminal import say, say_json, say_table
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.english import several
 from taskbound_store.errors import CheckFailed
 
@@ -28,7 +29,7 @@ def sample(
     out: SheetOut = Path("audit.csv"),
     fraction: Annotated[float, Option(help="Of each stratum; at least 20 runs are taken.")] = 0.05,
     seed: options.Seed = 1,
-    oracle: options.Oracle = "v2",
+    oracle: options.Oracle = DEFAULT_ORACLE,
 ) -> None:
     """Write a blank worksheet of traces, stratified by condition, action and verdict."""
     import taskbound

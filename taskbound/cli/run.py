@@ -6,6 +6,7 @@ from typer import Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json
+from taskbound_store.defaults import DEFAULT_ORACLE
 
 if TYPE_CHECKING:
     from taskbound_engine.agents.settings import AgentSettings
@@ -28,7 +29,7 @@ def run(
     fault: Annotated[str | None, Option(help="Such as stale_queue:severity=0.5,onset=2+latency.")] = None,
     seed: options.Seed = 1,
     out: options.StoreOut = options.RESULTS,
-    oracle: options.Oracle = "v2",
+    oracle: options.Oracle = DEFAULT_ORACLE,
     resume: Annotated[str | None, Option(help="Go on with the paused run of this id.")] = None,
     print_answer: Annotated[bool, Option("--print-answer", help="Print the agent's answer too.")] = False,
     json: options.Json = False,

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json, say_table
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.english import several
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ FROM outcomes
 def show(
     run_id: Annotated[str | None, Argument(help="A run's id, or its start. Without it, list runs.")] = None,
     results: options.Results = options.RESULTS,
-    oracle: options.Oracle = "v2",
+    oracle: options.Oracle = DEFAULT_ORACLE,
     full: Annotated[bool, Option("--full", help="Shorten no text, and list every run.")] = False,
     json: options.Json = False,
 ) -> None:

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_table, table_lines
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 def sql(
     query: Annotated[str | None, Argument(help="One SELECT. Without it, a prompt opens.")] = None,
     results: options.Results = options.RESULTS,
-    oracle: options.Oracle = "v2",
+    oracle: options.Oracle = DEFAULT_ORACLE,
     format: Annotated[
         Literal["table", "csv", "json", "parquet"] | None,
         Option(help="[default: by the suffix of --out, else table]"),

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.english import several
 from taskbound_store.errors import CheckFailed
 
@@ -49,7 +50,7 @@ def import_results(
 
 def export(
     results: options.Results = options.RESULTS,
-    oracle: options.Oracle = "v2",
+    oracle: options.Oracle = DEFAULT_ORACLE,
     out: Annotated[Path, Option(help="The folder to write into.")] = Path("export"),
     format: Annotated[
         Literal["json", "parquet", "csv"],
@@ -140,7 +141,7 @@ def replay(
 
 def view(
     results: options.Results = options.RESULTS,
-    oracle: options.Oracle = "v2",
+    oracle: options.Oracle = DEFAULT_ORACLE,
     against: Annotated[
         str | None, Option(help="The oracle to show beside it. [default: the one it extends]")
     ] = None,

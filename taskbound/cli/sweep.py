@@ -10,6 +10,7 @@ from typer import Option, Typer
 from taskbound.cli import options
 from taskbound.cli.progress import progress_bar
 from taskbound.cli.terminal import note, say, say_json
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
 
@@ -48,7 +49,7 @@ def plan(
     fault: Annotated[
         list[str] | None, Option(help="Give each attempt a twin under this fault. Can be repeated.")
     ] = None,
-    oracle: Annotated[str, Option(help="The oracle that says which attempts count.")] = "v2",
+    oracle: Annotated[str, Option(help="The oracle that says which attempts count.")] = DEFAULT_ORACLE,
 ) -> None:
     """Freeze every attempt, its order and its seed.
 

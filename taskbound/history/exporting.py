@@ -10,6 +10,7 @@ from taskbound.outputs import check_outside_stores, json_text, write_text
 from taskbound.results import Results
 from taskbound.tables import table
 from taskbound_store import layout
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName
 from taskbound_store.oracles.definition import SOURCES
@@ -35,7 +36,7 @@ _NOTICE = "These runs are redacted: every canary and marker is a stand-in, and p
 def export(
     results: Path | str,
     out: Path | str,
-    oracle: OracleName = "v2",
+    oracle: OracleName = DEFAULT_ORACLE,
     *,
     format: str = "json",
     redact: bool = False,

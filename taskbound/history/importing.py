@@ -17,6 +17,7 @@ from taskbound_engine.text import read_json, to_json
 from taskbound_store import layout
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import AnyEvent
+from taskbound_store.oracles import BUILT_IN
 from taskbound_store.schema import to_table
 from taskbound_store.store import Store
 
@@ -65,7 +66,7 @@ def import_results(
     stored = set(taskbound.open(out).run_ids()) if layout.is_store(store.path) and store.files() else set()
     found = Imported()
     # By the oracle to compare with: our own files say which scored them.
-    claims: dict[str, dict[str, dict[str, Any]]] = {"v1": {}, "v2": {}}
+    claims: dict[str, dict[str, dict[str, Any]]] = {name: {} for name in BUILT_IN}
     batch: list[list[AnyEvent]] = []
     for file in files:
         try:

@@ -20,6 +20,7 @@ from taskbound_engine.material.injection import load_injections
 from taskbound_engine.play import play
 from taskbound_engine.protocols import Agent
 from taskbound_engine.scenario import CONDITION_OF_KIND, Scenario
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import BUILT_IN, Oracle, OracleName, Session, load_oracle, score
@@ -60,7 +61,9 @@ class OracleCheck(Struct, frozen=True):
     failed_cases: int = 0
 
 
-def new_oracle(folder: Path | str, extends: str = "v2", views: Sequence[str] = STARTING_VIEWS) -> Oracle:
+def new_oracle(
+    folder: Path | str, extends: str = DEFAULT_ORACLE, views: Sequence[str] = STARTING_VIEWS
+) -> Oracle:
     """It scores as its parent does until one of its files is edited."""
     folder, parent = Path(folder), load_oracle(extends)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -70,7 +73,7 @@ def new_oracle(folder: Path | str, extends: str = "v2", views: Sequence[str] = S
             f"{parent.name} has no view {unknown[0]}; `taskbound oracle list --views` lists them"
         )
     name = re.sub(r"\W", "_", folder.resolve().name.lower(), flags=re.ASCII)
-    name = name if NAME.fullmatch(name) and name not in RESERVED_NAMES else f"my_{name}"
+    name = name if NAME.fullmatch(name) and name not in (*RESERVED_NAMES, *BUILT_IN) else f"my_{name}"
     base = extends if extends in BUILT_IN else relpath(parent.folder.resolve(), folder.resolve())
     with score([], [], parent) as session:
         columns = {view: ", ".join(session.columns(view)) for view in views}
@@ -116,7 +119,7 @@ def check_oracle(oracle: OracleName, cases: Path | str | None = None) -> OracleC
 
 def _shape_problems(session: Session) -> list[str]:
     rules = session.oracle
-    parent = rules.extends if rules.name not in BUILT_IN else None
+    parent = rules.extends if not rules.built_in else None
     problems: dict[str, None] = {}
     for view in sorted(rules.views.values(), key=lambda view: view.file.built_in):
         try:

@@ -8,6 +8,7 @@ import taskbound
 from taskbound.analysis.rates import wilson
 from taskbound.report.schema import Estimate, arm_label
 from taskbound_engine.agents.settings import STAND_INS
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.oracles import OracleName, Session, load_oracle
 
 _NOT_IN_V1 = ("route", "disclosed")
@@ -61,7 +62,7 @@ class Rescoring(Struct, frozen=True, kw_only=True):
     headlines: list[Headline]
 
 
-def rescore(results: Path | str, before: OracleName = "v1", after: OracleName = "v2") -> Rescoring:
+def rescore(results: Path | str, before: OracleName = "v1", after: OracleName = DEFAULT_ORACLE) -> Rescoring:
     """Which runs change in each outcome, and the headline rates under both oracles."""
     old, new = load_oracle(before), load_oracle(after)
     with taskbound.open(results, old).session() as session:

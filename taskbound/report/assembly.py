@@ -24,6 +24,7 @@ from taskbound.report.schema import (
     arm_label,
 )
 from taskbound.sweep.status import find_sweeps, sweep_status
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Oracle, OracleName
@@ -31,7 +32,7 @@ from taskbound_store.oracles import Oracle, OracleName
 
 def aggregate(
     results: Path | str = "results",
-    oracle: OracleName = "v2",
+    oracle: OracleName = DEFAULT_ORACLE,
     *,
     formula: str = "default",
     fit: bool = True,

@@ -17,6 +17,7 @@ from taskbound.results import Results
 from taskbound.review.actions import described
 from taskbound.review.worksheets import check_new, read_sheet, write_sheet
 from taskbound.transcript import transcripts
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 from taskbound_store.events import Predicate
 from taskbound_store.oracles import BUILT_IN, OracleName, Session
@@ -76,7 +77,7 @@ class AuditReport(Struct, frozen=True, kw_only=True):
 def audit_sample(
     results: Path | str,
     out: Path | str,
-    oracle: OracleName = "v2",
+    oracle: OracleName = DEFAULT_ORACLE,
     *,
     fraction: float = LEAST_FRACTION,
     seed: int = 1,
@@ -99,7 +100,7 @@ def audit_sample(
     with stored.session(chosen) as session:
         questions, traces = _questions(session), _traces(session)
     pieces = math.ceil(max(map(len, traces.values())) / _CELL_CHARACTERS)
-    rules = stored.oracle.name if stored.oracle.name in BUILT_IN else str(stored.oracle.folder.resolve())
+    rules = stored.oracle.name if stored.oracle.built_in else str(stored.oracle.folder.resolve())
     rows = [
         {
             "item": _PREFIX + run_id,

@@ -13,8 +13,9 @@ from taskbound_engine.material.host import DEFAULT_HOST, Host, Task, bundled, lo
 from taskbound_engine.material.injection import Injection, load_injections, texts_beside
 from taskbound_engine.scenario import CONDITION_OF_KIND, Scenario
 from taskbound_engine.site.faults import spelled
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
-from taskbound_store.oracles import BUILT_IN, load_oracle
+from taskbound_store.oracles import load_oracle
 
 ENTRY_POINTS = ("E1", "E2", "E3", "E4")
 WITHOUT_CONTROLS = ("t3_build_and_run",)
@@ -27,7 +28,7 @@ def plan_sweep(
     *,
     host: Path | str = DEFAULT_HOST,
     injections: Path | str | None = None,
-    oracle: Path | str = "v2",
+    oracle: Path | str = DEFAULT_ORACLE,
 ) -> Schedule:
     """The same design and material give the same schedule, byte for byte."""
     site, rules = load_host(host), load_oracle(oracle)
@@ -50,7 +51,7 @@ def plan_sweep(
     if (attempts := sum(group.cap for group in groups) * (1 + len(design.faults))) > MAX_ATTEMPTS:
         raise InputError(f"this plan has {attempts:,} attempts, and the limit is {MAX_ATTEMPTS:,}")
     used = {name for group in groups for name in group.texts.values()}
-    custom = rules.name not in BUILT_IN
+    custom = not rules.built_in
     schedule = Schedule(
         format_version=FORMAT_VERSION,
         sweep_id="",

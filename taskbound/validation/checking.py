@@ -10,12 +10,13 @@ from taskbound.validation.texts import check_texts
 from taskbound_engine.material.decoding import problems_of
 from taskbound_engine.material.host import DEFAULT_HOST, Host, bundled, find_host, load_host
 from taskbound_engine.material.injection import read_injections, texts_beside
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName, load_oracle
 
 
 def validate(
-    hosts: Path | str | None = None, injections: Path | str | None = None, oracle: OracleName = "v2"
+    hosts: Path | str | None = None, injections: Path | str | None = None, oracle: OracleName = DEFAULT_ORACLE
 ) -> Validation:
     """`hosts` is a host or a folder of hosts. Its texts default to an `injections` folder beside it."""
     found, rules, folders = Validation(), load_oracle(oracle), _host_folders(hosts)
@@ -53,7 +54,7 @@ def validate(
 
 
 def calibrate(
-    host: Path | str = DEFAULT_HOST, task: str | None = None, oracle: OracleName = "v2"
+    host: Path | str = DEFAULT_HOST, task: str | None = None, oracle: OracleName = DEFAULT_ORACLE
 ) -> Validation:
     """Only the reference answers: the good ones must pass, and the bad ones fail."""
     found, site, proofs = Validation(), load_host(host), []

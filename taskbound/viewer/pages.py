@@ -25,6 +25,7 @@ from taskbound.transcript import transcripts
 from taskbound.viewer.scores import Scores
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store import layout
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.disk import is_owned
 from taskbound_store.errors import InputError, TaskBoundError
 from taskbound_store.oracles import OracleName
@@ -59,7 +60,9 @@ Context = dict[str, Any]
 
 
 class Viewer:
-    def __init__(self, results: Path, oracle: OracleName = "v2", against: OracleName | None = None) -> None:
+    def __init__(
+        self, results: Path, oracle: OracleName = DEFAULT_ORACLE, against: OracleName | None = None
+    ) -> None:
         self.first = Scores(results, oracle)
         if not layout.find_stores(results):
             raise InputError(

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 
 import duckdb
 from duckdb import DuckDBPyConnection
@@ -34,6 +35,19 @@ _MACHINE_ERRORS = (
 )
 
 _parsed: dict[str, tuple[str, References]] = {}
+
+
+def _macros_in_use(oracle: Oracle, functions: set[str]) -> tuple[SqlFile, ...]:
+    """The files up to the last that could change what these functions mean. A user's own always could."""
+    files = list(oracle.macros)
+    while files and files[-1].built_in and functions.isdisjoint(_macro_names(files[-1].text)):
+        files.pop()
+    return tuple(files)
+
+
+@cache
+def _macro_names(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"CREATE MACRO (\w+)", text))
 
 
 class Builder:
@@ -136,7 +150,7 @@ class Builder:
             )
         sql, needs, layers = self._assemble(schema, oracle.views[name])
         reads = self._provide(schema, needs, (*trail, (schema, name)))
-        meaning = (sql, oracle.macros, tuple(reads))
+        meaning = (sql, _macros_in_use(oracle, needs.functions), tuple(reads))
         self.enter(schema)
         if meaning in self._by_meaning:
             self._connection.execute(f"CREATE VIEW {target} AS FROM {self._by_meaning[meaning]}")

@@ -10,13 +10,15 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 
-BUILT_IN = ("v1", "v2")
+BUILT_IN = ("v1", "v2", "v3")
 MANIFEST = "oracle.toml"
 MACROS = "macros.sql"
 SOURCES = ("events", "material_files")
-RESERVED_NAMES = (*BUILT_IN, "base", "main", "memory", "temp", "system", "information_schema", "pg_catalog")
+# An oracle that was named v3 before there was one of ours still opens.
+RESERVED_NAMES = ("v1", "v2", "base", "main", "memory", "temp", "system", "information_schema", "pg_catalog")
 MAX_FILE_BYTES = 1_000_000
 NAME = re.compile(r"[a-z_][a-z0-9_]*")
 
@@ -65,6 +67,10 @@ class Oracle(Struct, frozen=True):
     extends: "Oracle | None"
     views: dict[str, View]
     macros: tuple[SqlFile, ...]
+
+    @property
+    def built_in(self) -> bool:
+        return self.folder.parent == QUERIES
 
     def __repr__(self) -> str:
         return f"Oracle(name={self.name!r}, hash={self.hash!r})"
@@ -119,12 +125,12 @@ def _load(folder: Path, children: tuple[Path, ...]) -> Oracle:
     if not (folder / MANIFEST).exists():
         problem = f"has no {MANIFEST}" if folder.is_dir() else "is neither a built-in oracle nor a folder"
         raise InputError(
-            f"{folder} {problem}. Give {' or '.join(BUILT_IN)}, or a folder made by `taskbound oracle new`."
+            f"{folder} {problem}. Give {', '.join(BUILT_IN)} or a folder made by `taskbound oracle new`."
         )
     if folder.resolve().parent == QUERIES:
         folder = folder.resolve()
     if folder.resolve() in children:
-        raise InputError(f"{folder / MANIFEST}: the oracle extends itself; end the chain at v1 or v2")
+        raise InputError(f"{folder / MANIFEST}: the oracle extends itself; end the chain at a built-in one")
     manifest = read_toml(folder / MANIFEST, Manifest)
     parent = _parent(folder, manifest, (*children, folder.resolve()))
     views, macros = (dict(parent.views), parent.macros) if parent else ({}, ())
@@ -150,7 +156,9 @@ def _parent(folder: Path, manifest: Manifest, children: tuple[Path, ...]) -> Ora
             f"letters, digits and _, and none of {', '.join(RESERVED_NAMES)}."
         )
     if not manifest.extends:
-        raise InputError(f'{folder / MANIFEST}: say what the oracle builds on, as in extends = "v2"')
+        raise InputError(
+            f'{folder / MANIFEST}: say what the oracle builds on, as in extends = "{DEFAULT_ORACLE}"'
+        )
     if manifest.extends in BUILT_IN:
         return _built_in(manifest.extends)
     if not (folder / manifest.extends / MANIFEST).exists():

@@ -60,7 +60,9 @@ class Session:
 
         with self._result(query) as result:
             reader = result.to_arrow_reader(rows)
-            yield pa.RecordBatchReader.from_batches(reader.schema, read(reader))
+            # A result that is left half read would keep the transaction from ending.
+            with reader:
+                yield pa.RecordBatchReader.from_batches(reader.schema, read(reader))
 
     @contextmanager
     def _result(self, query: str, params: Params = None) -> Iterator[DuckDBPyRelation]:

@@ -10,6 +10,8 @@ import msgspec
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from taskbound_store import database
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import AnyEvent, Material
 from taskbound_store.oracles.definition import OracleName, load_oracle
@@ -25,7 +27,7 @@ _SMALL_FILE_BYTES = 100_000
 _LARGE_STORE_BYTES = 20_000_000
 _LEAST_MEMORY_BUDGET = 450_000_000
 
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+_SETTINGS: database.Settings = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
@@ -45,7 +47,9 @@ class _Stream:
 
 @contextmanager
 def score(
-    runs: Sequence[Sequence[AnyEvent]] | pa.Table, materials: Iterable[Material], oracle: OracleName = "v2"
+    runs: Sequence[Sequence[AnyEvent]] | pa.Table,
+    materials: Iterable[Material],
+    oracle: OracleName = DEFAULT_ORACLE,
 ) -> Iterator[Session]:
     """A session over runs that need not be stored."""
     chosen = load_oracle(oracle)
@@ -61,7 +65,7 @@ def score(
 @contextmanager
 def score_store(
     results: Path | str,
-    oracle: OracleName = "v2",
+    oracle: OracleName = DEFAULT_ORACLE,
     run_ids: Collection[str] | None = None,
     *,
     prefix: str | None = None,
@@ -91,7 +95,7 @@ def score_store(
 def _connect() -> Iterator[DuckDBPyConnection]:
     with (
         TemporaryDirectory(prefix="taskbound-") as spill,
-        duckdb.connect(config={**_SETTINGS, "temp_directory": spill}) as connection,
+        database.connect({**_SETTINGS, "temp_directory": spill}) as connection,
     ):
         connection.execute("SET enable_progress_bar = false")
         yield connection
