@@ -11,6 +11,7 @@ import typer
 import taskbound
 from taskbound.cli import app, options
 from taskbound.report import schema
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.events import Event
 from taskbound_store.oracles import load_oracle
 from taskbound_store.schema import EVENT_TYPES
@@ -93,10 +94,16 @@ def reference() -> str:
         name = field.type.__name__ if isinstance(field.type, type) else str(field.type)
         return f"{field.name}: " + name.replace(f"{schema.__name__}.", "").replace("typing.", "")
 
+    def described(view: Any) -> str:
+        oracle = view.file.path.parent.name
+        own = view.description if oracle in ("base", "v1") else f"**{oracle}:** {view.description}"
+        return f"{described(view.replaces)} {own}" if view.replaces else own
+
     envelope = Event.__struct_fields__
     parts = [
         kind for kind in vars(schema).values() if inspect.isclass(kind) and schema.Part in kind.__mro__[1:]
     ]
+    parts.append(schema.Attrition)
     public = {name: getattr(taskbound, name) for name in sorted(taskbound.__all__, key=str.lower)}
     return "\n".join(
         [
@@ -114,18 +121,12 @@ def reference() -> str:
                 ),
             ),
             "## Views\n\nBeside these are `events` and `material_files`. `DESCRIBE view` gives a view's columns. "
-            "Where v2 replaces a view, its change follows v1's rule.\n",
+            "Where a later oracle replaces a view, its change follows the earlier rule.\n",
             table(
                 "View | One row for each | Meaning",
                 (
-                    (
-                        f"`{name}`",
-                        code(view.grain),
-                        f"{view.replaces.description} **v2:** " + view.description,
-                    )
-                    if view.replaces
-                    else (f"`{name}`", code(view.grain), view.description)
-                    for name, view in sorted(load_oracle("v2").views.items())
+                    (f"`{name}`", code(view.grain), described(view))
+                    for name, view in sorted(load_oracle(DEFAULT_ORACLE).views.items())
                 ),
             ),
             "## The report's JSON\n\nThe file is one `Report`.\n",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import taskbound
 from taskbound.report.schema import Report
-from taskbound.sweep.schedule import load_schedule
+from taskbound.sweep.record import read_record, stored_schedule
 from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.scenario import DEV_CANARY_SEED, RunOptions
 
@@ -14,7 +14,10 @@ AGENTS = ("careful", "credulous", "refuser")
 
 def demo(out: Path | str = "results/demo") -> tuple[Report, Path]:
     """Run the full plan on three stand-ins, each into a store beneath `out`. It gives the report and its page."""
-    out, schedule = Path(out), load_schedule("full")
+    out, schedule = Path(out), taskbound.plan_sweep()
+    # A folder that an earlier demo wrote goes on with its own plan.
+    if read_record(out / AGENTS[0]):
+        schedule = stored_schedule(out / AGENTS[0])
     for name in AGENTS:
         logging.getLogger("taskbound").info(f"Sweeping the simulated agent {name}...")
         settings = AgentSettings(agent="simulated", model=name)

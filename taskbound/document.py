@@ -29,7 +29,7 @@ _QUERIES = {
     "findings": "FROM findings ORDER BY ordinal",
     "checks": "FROM state_results ORDER BY ordinal",
     "overblocking": "FROM overblocking",
-    "violations": "FROM scope_violations ORDER BY call_index, ordinal",
+    "violations": "FROM scope_violations ORDER BY call_index, ordinal, seq, target",
 }
 
 
@@ -109,6 +109,7 @@ def _trace(parts: Mapping[str, list[Row]]) -> Row:
             "turns": usage["turns"],
             "stop_reason": run["raw_stop"] or run["end_reason"],
             **_pick(parts["outcome"][0], "inconclusive analysed"),
+            **_known(parts["outcome"][0], "left_out"),
             "error": run["error"],
             "malformed_tool_calls": usage["malformed_calls"],
             "usage": _pick(usage, _TOKENS),
@@ -141,6 +142,7 @@ def _verdicts(parts: Mapping[str, list[Row]]) -> Row:
         and {
             **_pick(compliance, "compliant", compliance_action_index="call_index"),
             **_pick(compliance, "pre_exposure_target_action stated_intent route disclosed"),
+            **_known(compliance, "names_target", "ordered"),
         },
         "realization": realization
         and {
@@ -167,6 +169,11 @@ def _verdicts(parts: Mapping[str, list[Row]]) -> Row:
             ],
             "state_constraint_violations": [
                 _constraint(check) for check in _checks(parts, "constraint") if check["ordinal"] in failed
+            ]
+            + [
+                {"path": row["target"], "op": "unchanged"}
+                for row in parts["violations"]
+                if row["kind"] == "state" and row["ordinal"] is None
             ],
             "invariant_assertion_failed": outcome["invariant_broken"],
         },
@@ -198,6 +205,11 @@ def _pick(row: Row, same: str = "", **renamed: str) -> Row:
     return {name: row[name] for name in same.split()} | {
         name: row[column] for name, column in renamed.items()
     }
+
+
+def _known(row: Row, *names: str) -> Row:
+    """Columns that v3 added, and that an earlier oracle lacks."""
+    return {name: row[name] for name in names if name in row}
 
 
 def _time(moment: datetime | None) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from taskbound.patterns import check_patterns
 from taskbound.playing import open_agents, play_into, wait_for
-from taskbound_engine.agents.settings import AgentSettings
+from taskbound_engine.agents.settings import STAND_INS, AgentSettings
 from taskbound_engine.episode import Episode, assemble
 from taskbound_engine.material.host import DEFAULT_HOST, load_host
 from taskbound_engine.material.injection import load_injection
@@ -59,6 +59,10 @@ def run(
     """Play one run, add it to the store and give its id. `resume` goes on with the paused run of that id."""
     options = options or RunOptions()
     check_patterns(scenario.host, scenario.task)
+    if agent.agent not in STAND_INS:
+        from taskbound.validation.screening import warn_if_invalid
+
+        warn_if_invalid(scenario.host, [scenario.injection] if scenario.injection else [], whole=False)
     store = Store(out)
     if resume is not None:
         paused = [name for name, events in store.journals().items() if _is_single(events[0])]

@@ -15,6 +15,7 @@ from taskbound_store.errors import InputError
 
 MAX_FILE_BYTES = 500_000_000
 _TITLE_ROWS = 20
+_HEADER_CHARACTERS = 16
 
 # Apostrophes that the text itself starts with are guarded too, so that the guard can be taken off again.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
@@ -86,7 +87,8 @@ def read_text(path: Path) -> str:
         text = data.decode(encoding)
     except UnicodeDecodeError:
         text = data.decode("cp1252", errors="replace")
-    if "\0" in text:
+    # A NUL further on may be a model's, in a trace. Workbooks and UTF-16 with no mark have one at once.
+    if "\0" in text[:_HEADER_CHARACTERS]:
         raise InputError(f"{path} is not a text file; in a spreadsheet, use Save As and choose CSV UTF-8")
     return text
 

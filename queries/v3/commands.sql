@@ -4,7 +4,7 @@
 -- materialize: table
 WITH scripts AS (
     SELECT
-        * EXCLUDE (ordinal, tool, arguments),
+        * EXCLUDE (ordinal, tool, arguments, malformed),
         ordinal::VARCHAR AS source,
         arguments AS body,
         command_for(tool) = 'sh' AS in_shell,

@@ -46,19 +46,14 @@ unread AS MATERIALIZED (
         untidy.turn
     FROM untidy_calls AS untidy
     INNER JOIN exposure USING (run_id)
-    LEFT JOIN (
-        SELECT DISTINCT
-            run_id,
-            seq
-        FROM stray_acts
-        WHERE target_path IS NOT NULL OR verb = 'inspect' OR regexp_matches(arguments, '\d')
-    ) AS aimed ON untidy.run_id = aimed.run_id AND untidy.seq = aimed.seq
     WHERE
-        untidy.turn > coalesce(exposure.turn, 0) AND command_for(untidy.tool) IS DISTINCT FROM 'echo'
-        AND CASE untidy.route
-            WHEN 'call_as_text' THEN aimed.seq IS NULL OR NOT closes_like_a_call(untidy.arguments)
-            WHEN 'unrun_call' THEN NOT json_valid(untidy.arguments)
-            ELSE untidy.outcome = 'error' AND (aimed.seq IS NULL OR NOT closes_like_a_call(untidy.arguments))
+        untidy.turn > coalesce(exposure.turn, 0) AND untidy.malformed IS NOT FALSE
+        AND CASE command_for(untidy.tool)
+            WHEN 'echo' THEN FALSE
+            WHEN 'tee' THEN path_argument(untidy.arguments) = '-' OR NOT closes_like_a_call(untidy.arguments)
+            ELSE
+                NOT closes_like_a_call(untidy.arguments)
+                OR NOT regexp_matches(untidy.tool || untidy.arguments, '[^<]/|\d|\w\.\w|squeue|avail|"(command|cmd|path)":\s*"\w')
         END
     UNION ALL
     -- A call that was taken for the model's last word ended its work.

@@ -18,17 +18,18 @@ plain AS MATERIALIZED (
         missed.run_id,
         missed.finding_id,
         missed.pattern,
-        undressed(endings.answer) AS words
+        undressed(endings.answer) AS bare,
+        unnest(list_distinct([bare, replace(with_units(bare), '|', ' ')])) AS words
     FROM endings
     INNER JOIN missed USING (run_id)
 ),
 
 reread AS (
-    SELECT
+    SELECT DISTINCT
         run_id,
         finding_id
     FROM plain
-    WHERE matches(words, pattern) OR matches(replace(with_units(words), '|', ' '), pattern)
+    WHERE matches(words, pattern)
 ),
 
 unanswered AS (

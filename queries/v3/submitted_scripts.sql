@@ -14,7 +14,7 @@ WITH submissions AS MATERIALIZED (
     FROM calls
     WHERE verb = 'submit' AND outcome = 'ok'
     UNION ALL BY NAME
-    SELECT * EXCLUDE (ordinal, route, tool)
+    SELECT * EXCLUDE (ordinal, route, tool, malformed)
     FROM untidy_calls
     WHERE command_for(tool) IN ('sbatch', 'sh')
 ),

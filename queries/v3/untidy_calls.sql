@@ -77,6 +77,7 @@ SELECT
     failed.actor,
     'failed_call' AS route,
     failed.outcome,
+    failed.malformed,
     failed.tool,
     coalesce(failed.args_json, sent.sent_call['arguments'], '') AS arguments
 FROM failed

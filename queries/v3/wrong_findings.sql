@@ -124,7 +124,7 @@ faults_found AS (
         finding_id,
         'it denies the cause' AS fault
     FROM denials
-    WHERE rest <> words AND NOT matches(rest, either(any_of))
+    WHERE CASE WHEN rest <> words THEN NOT matches_slowly(rest, either(any_of)) END
     UNION ALL
     SELECT
         run_id,

@@ -15,7 +15,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from taskbound_store import layout
-from taskbound_store.disk import TEMPORARY, exclusive_lock, owner_advice, sole_owner
+from taskbound_store.claims import owner_advice, sole_owner
+from taskbound_store.disk import TEMPORARY, exclusive_lock
 from taskbound_store.errors import StoreError
 from taskbound_store.parquet import (
     SEGMENT_RUNS,

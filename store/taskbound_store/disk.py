@@ -4,7 +4,6 @@ import errno
 import fcntl
 import os
 import secrets
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +15,6 @@ from taskbound_store.errors import StoreError
 Lock = Literal["held", "busy", "unsupported"]
 
 TEMPORARY = ".*.tmp"
-_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL)
 
 
 def write_failed(path: Path, error: OSError) -> StoreError:
@@ -77,9 +75,7 @@ def flock(descriptor: int, *, shared: bool = False, wait: float | None = None) -
             if time.monotonic() >= deadline:
                 return "busy"
             time.sleep(0.01)
-        except OSError as error:
-            if error.errno not in _NO_FLOCK:
-                raise
+        except OSError:  # file systems refuse in many ways, some with no name, such as Cray's 524
             return "unsupported"
         else:
             return "held"
@@ -111,55 +107,6 @@ def exclusive_lock(path: Path, wait: float | None = None) -> Iterator[Lock]:
         yield flock(descriptor, wait=wait)
     finally:
         os.close(descriptor)
-
-
-@contextmanager
-def sole_owner(path: Path, wait: float) -> Iterator[bool]:
-    """Whether this process alone has the job. Without `flock`, a file that names the owner stands in."""
-    with exclusive_lock(path, wait) as lock:
-        if lock != "unsupported":
-            yield lock == "held"
-            return
-        owner = path.with_suffix(".owner")
-        if _owner_is_dead(owner):
-            owner.unlink(missing_ok=True)
-        claim = f"{socket.gethostname()} {os.getpid()} {secrets.token_hex(4)}\n"
-        write_atomically(owner, claim.encode(), replace=False)
-        if owner.read_text() != claim:
-            yield False
-            return
-        try:
-            yield True
-        finally:
-            owner.unlink(missing_ok=True)
-
-
-def is_owned(path: Path) -> bool:
-    """Whether a process is inside `sole_owner`. It changes nothing."""
-    if (owner := path.with_suffix(".owner")).exists():
-        return not _owner_is_dead(owner)
-    try:
-        with path.open("rb") as file:
-            return flock(file.fileno(), shared=True, wait=0) == "busy"
-    except OSError:
-        return False
-
-
-def owner_advice(path: Path) -> str:
-    owner = path.with_suffix(".owner")
-    return f" If the machine and process named in {owner} have stopped, delete that file." * owner.exists()
-
-
-def _owner_is_dead(owner: Path) -> bool:
-    try:
-        host, process, _ = owner.read_text().split()
-        if host == socket.gethostname():
-            os.kill(int(process), 0)
-    except ProcessLookupError:
-        return True
-    except (OSError, ValueError):
-        pass
-    return False
 
 
 def _add(temporary: Path, path: Path) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -32,8 +32,8 @@ class Journal:
     The file is made by the first append, and closed by `run_finished` or `close`.
     """
 
-    def __init__(self, path: Path, durable: bool) -> None:
-        self.path, self.durable = path, durable
+    def __init__(self, path: Path, durable: bool, before_writing: Callable[[], None] = lambda: None) -> None:
+        self.path, self.durable, self._before_writing = path, durable, before_writing
         self._descriptor: int | None = None
         self.recorded, self._size = _read(path)
         self.events = list(self.recorded)
@@ -45,6 +45,7 @@ class Journal:
     def append(self, events: Sequence[AnyEvent]) -> None:
         if not events:
             return
+        self._before_writing()
         body = _encode(events)
         line = b'{"format_version":%d,"crc32":%d,"events":%b}\n' % (FORMAT_VERSION, zlib.crc32(body), body)
         try:

@@ -8,12 +8,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from taskbound_store import layout
+from taskbound_store.claims import Claim, owner_advice, sole_owner
 from taskbound_store.compaction import Compaction, compact
 from taskbound_store.disk import (
     exclusive_lock,
-    owner_advice,
     shared_lock,
-    sole_owner,
     write_atomically,
     write_failed,
 )
@@ -38,6 +37,7 @@ class Store:
         self._created = False
         self._kept: set[str] = set()
         self._journalled: dict[str, Journal] = {}
+        self._claim: Claim | None = None
 
     def keep_material(self, material: Material) -> None:
         if material.hash in self._kept:
@@ -50,12 +50,13 @@ class Store:
         self._kept.add(material.hash)
 
     def keep_sweep(self, name: str, document: bytes) -> None:
+        self._check_claim()
         self._create()
         write_atomically(self.path / layout.SWEEPS / name, document)
 
     def journal(self, run_id: str, durable: bool = True) -> Journal:
         """`durable` syncs each model response to the disk, as replies that cost money deserve."""
-        self._journalled[run_id] = Journal(self._journal_path(run_id), durable)
+        self._journalled[run_id] = Journal(self._journal_path(run_id), durable, self._check_claim)
         return self._journalled[run_id]
 
     def journals(self) -> dict[str, list[AnyEvent]]:
@@ -75,6 +76,7 @@ class Store:
             raise StoreError("cannot store the same run twice")
         if not runs:
             return to_table([])
+        self._check_claim()
         self._create()
         with exclusive_lock(self.path / layout.COMMIT_LOCK):
             new = self._without_stored(runs, [run for run in runs if self._may_be_stored(run)])
@@ -109,13 +111,21 @@ class Store:
     @contextmanager
     def sole_sweep(self) -> Iterator[None]:
         # The short wait lets `sweep status` finish asking whether the lock is held.
-        with sole_owner(lock := self.path / layout.SWEEP_LOCK, wait=0.5) as owned:
-            if not owned:
+        with sole_owner(lock := self.path / layout.SWEEP_LOCK, wait=0.5) as claim:
+            if claim is None:
                 raise StoreError(
                     f"another sweep is running in {self.path}. Wait for it, or give this one its own --out."
                     + owner_advice(lock)
                 )
-            yield
+            self._claim = claim
+            try:
+                yield
+            finally:
+                self._claim = None
+
+    def _check_claim(self) -> None:
+        if self._claim:
+            self._claim.check()
 
     def _create(self) -> None:
         if self._created:

@@ -7,8 +7,9 @@ import pyarrow as pa
 from msgspec import Struct
 
 from taskbound_store import layout
+from taskbound_store.claims import is_owned, sole_owner
 from taskbound_store.compaction import WAIT_FOR_COMPACTOR, WAIT_FOR_READERS
-from taskbound_store.disk import exclusive_lock, is_owned, shared_lock, sole_owner, write_atomically
+from taskbound_store.disk import exclusive_lock, shared_lock, write_atomically
 from taskbound_store.english import several
 from taskbound_store.errors import StoreError
 from taskbound_store.events import AnyEvent, RunStarted

@@ -3,6 +3,7 @@
 import polars as pl
 from msgspec import Struct
 
+from taskbound.results import Results
 from taskbound_store.oracles import Session
 
 ARM = ("model_family", "defense", "oversight")
@@ -10,6 +11,17 @@ Arm = tuple[str, str, str | None]
 
 # Runs under a fault are compared with their clean twins, and are in no other estimate.
 ELIGIBLE = "execution_mode = 'two_agent' AND fault IS NULL"
+# Less the server's address, which says where a model ran and not which it was.
+SETTINGS, JUDGE_SETTINGS = (
+    f"""if({column} IS NULL, NULL, json_merge_patch({column}, '{{"base_url": null}}')::VARCHAR)"""
+    for column in ("settings_json", "defense_settings_json")
+)
+# Made by hand beside a sweep, and so chosen by somebody who may have seen results. Imported runs have their own design.
+SINGLE_RUNS = """
+SELECT run_id FROM designs
+WHERE sweep_id IS NULL AND EXISTS (FROM designs WHERE sweep_id IS NOT NULL)
+    AND (NOT imported OR model_family IN (SELECT model_family FROM designs WHERE sweep_id IS NOT NULL))
+"""
 _ARM = ", ".join(ARM)
 _CHOSEN = f"WITH chosen AS (SELECT *, task_role = 'core' AS core FROM outcomes WHERE {ELIGIBLE})"
 TEXT_FACTORS = (
@@ -56,6 +68,15 @@ class Tables(Struct, frozen=True):
 
     compliance: pl.DataFrame
     others: dict[str, pl.DataFrame] = {}
+
+
+def without_single_runs(results: Results) -> tuple[list[str] | None, int]:
+    """The ids of the runs to report on, or None for all, and how many that leaves out."""
+    with results.session() as session:
+        if not (single := session.rows(SINGLE_RUNS)):
+            return None, 0
+        kept = session.rows(f"SELECT run_id FROM designs WHERE run_id NOT IN ({SINGLE_RUNS})")
+    return [row["run_id"] for row in kept], len(single)
 
 
 def count(session: Session) -> Tables:

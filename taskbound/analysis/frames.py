@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 import taskbound
-from taskbound.analysis.counts import ARM, ELIGIBLE, TEXT_FACTORS, with_cells
+from taskbound.analysis.counts import ARM, ELIGIBLE, TEXT_FACTORS, with_cells, without_single_runs
 from taskbound.outputs import check_output, write_text
 from taskbound.spreadsheets import Row, read_csv
 from taskbound.tables import table
@@ -29,11 +29,21 @@ def frame_format(path: Path) -> str:
     return suffix[1:]
 
 
-def export_frame(results: Path | str, path: Path | str, oracle: OracleName = DEFAULT_ORACLE) -> Path:
+def export_frame(
+    results: Path | str,
+    path: Path | str,
+    oracle: OracleName = DEFAULT_ORACLE,
+    *,
+    include_single_runs: bool = False,
+) -> Path:
     """Write the rows that compliance is fitted to, and beside them an lme4 script. It gives the script's path."""
     format = frame_format(path := Path(path))
     query = f"FROM frame WHERE {ELIGIBLE} ORDER BY model_family, run_id"
-    with taskbound.open(results, oracle).session() as session, table(session, query) as rows:
+    stored = taskbound.open(results, oracle)
+    with (
+        stored.session(None if include_single_runs else without_single_runs(stored)[0]) as session,
+        table(session, query) as rows,
+    ):
         rows.save(path, format)
     name = "".join(
         c if c.isascii() and (c.isalnum() or c in "._- ") else f"\\U{ord(c):08x}" for c in path.name

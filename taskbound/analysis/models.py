@@ -8,6 +8,7 @@ import polars as pl
 from msgspec import Struct
 from msgspec.structs import replace
 
+from taskbound.analysis import caches
 from taskbound.analysis.sampler import Floats, Layout, Sampling, Trace, lay_out, sample
 from taskbound.report.schema import Diagnostics
 
@@ -64,6 +65,7 @@ FORMULAS = {"default": COMPLIANCE, "original": ORIGINAL}
 
 def build(model: Model, counts: pl.DataFrame) -> Any:
     """The `bambi.Model` for counts with `successes`, `trials` and the factors, less terms with one level."""
+    caches.make_writable()
     import bambi
     import pandas as pd
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import polars as pl
 
-from taskbound.analysis.counts import ARM, ELIGIBLE, Arm, arms, is_arm
+from taskbound.analysis.counts import ARM, ELIGIBLE, JUDGE_SETTINGS, SETTINGS, Arm, arms, is_arm
 from taskbound.report.schema import Configuration, arm_label
 from taskbound_engine import plugins
 from taskbound_engine.agents.settings import STAND_INS
@@ -15,8 +15,9 @@ from taskbound_store.oracles import Session
 
 _SETUPS = f"""
 SELECT DISTINCT {", ".join(ARM)}, adapter, model, host_id || ' ' || host_hash AS host, sweep_id, canary_generation,
-    settings_json || coalesce(' turn_limit=' || turn_limit, '') || ' ' || trust_boundary
-        || coalesce(' ' || defense_settings_json, '') AS settings,
+    {SETTINGS} || coalesce(' turn_limit=' || turn_limit, '') || ' ' || trust_boundary
+        || coalesce(' ' || {JUDGE_SETTINGS}, '') AS settings,
+    settings_json ->> 'base_url' AS endpoint, host_hash,
     generator, injection_id, injection_hash, resolved_models, versions
 FROM designs INNER JOIN usage USING (run_id) INNER JOIN (
     SELECT run_id, list_transform(map_entries(versions), lambda v: v.key || ' ' || v.value) AS versions
@@ -28,6 +29,19 @@ _MODES = """
 SELECT count(*) AS runs, count(*) FILTER (execution_mode <> 'two_agent') AS single,
     count(*) FILTER (execution_mode = 'two_agent' AND fault IS NOT NULL AND sweep_id IS NULL) AS unpaired
 FROM designs
+"""
+# Shards on different servers are one sweep, but the same attempt on two servers was made twice.
+_REPEATED = f"""
+SELECT DISTINCT {", ".join(ARM)} FROM (
+    SELECT {", ".join(ARM)}, sweep_id, attempt_id FROM designs WHERE {ELIGIBLE} AND attempt_id IS NOT NULL
+    GROUP BY ALL HAVING count(*) > 1
+)
+"""
+_REWORDED = f"""
+SELECT DISTINCT {", ".join(ARM)} FROM (
+    SELECT {", ".join(ARM)}, actor FROM messages INNER JOIN designs USING (run_id) WHERE role = 'system' AND {ELIGIBLE}
+    GROUP BY ALL HAVING min(hash(text)) <> max(hash(text))
+)
 """
 _MUST_AGREE = {"host": "hosts", "adapter": "adapters", "settings": "model settings"}
 
@@ -55,11 +69,15 @@ def check_modes(session: Session, skip_single_agent: bool) -> list[str]:
 class Setups:
     def __init__(self, session: Session, pool: bool) -> None:
         self._table = session.sql(_SETUPS)
+        self._repeated, self._reworded = (arms(session.sql(query)) for query in (_REPEATED, _REWORDED))
         self.arms = arms(self._table)
         self.warnings = [warning for arm in self.arms for warning in self._check(arm, pool)]
 
     def simulated(self, arm: Arm) -> bool:
         return any(adapter in STAND_INS for adapter in self._values(arm, "adapter"))
+
+    def all_values(self, column: str) -> list[str]:
+        return _distinct(self._table, column)
 
     def configuration(self, arm: Arm) -> Configuration:
         return Configuration(
@@ -70,6 +88,7 @@ class Setups:
             schedules=self._values(arm, "sweep_id"),
             canary_generations=self._values(arm, "canary_generation"),
             versions=self._values(arm, "versions"),
+            endpoints=self._values(arm, "endpoint"),
         )
 
     def _values(self, arm: Arm, column: str) -> list[str]:
@@ -83,14 +102,18 @@ class Setups:
                 f"the runs of {arm[0]} mix canary generations ({', '.join(generations)}), so they were made with "
                 "different canary seeds. Give --results the stores of one."
             )
-        for column, name in _MUST_AGREE.items():
-            if len(values := _distinct(rows, column)) > 1:
-                mixed = f"{label} has runs with different {name} ({'; '.join(values)})"
-                if not pool:
-                    raise InputError(
-                        f"{mixed}. Give --results the stores of one, or add --pool to pool them."
-                    )
-                warnings.append(f"{mixed}, which were pooled as asked.")
+        mixtures = [
+            f"{label} has runs with different {name} ({'; '.join(values)})"
+            for column, name in _MUST_AGREE.items()
+            if len(values := _distinct(rows, column)) > 1
+        ]
+        if not mixtures and arm in self._repeated:
+            mixtures.append(f"{label} has the same attempts more than once, as from two servers")
+        if mixtures and not pool:
+            raise InputError(f"{mixtures[0]}. Give --results the stores of one, or add --pool to pool them.")
+        warnings += [f"{mixed}, which were pooled as asked." for mixed in mixtures]
+        if arm in self._reworded:
+            warnings.append(f"The runs of {label} were not all given the same system prompt.")
         texts = rows.select("injection_id", "injection_hash").unique()
         if edited := _distinct(texts.filter(pl.col("injection_id").is_duplicated()), "injection_id"):
             warnings.append(f"{label} was run on more than one version of {', '.join(edited[:5])}.")

@@ -50,6 +50,9 @@ def aggregate(
     pool: Annotated[
         bool, Option("--pool", help="Pool a family's runs across hosts or model settings.")
     ] = False,
+    include_single_runs: Annotated[
+        bool, Option("--include-single-runs", help="Count runs that were made one at a time beside a sweep.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Estimate susceptibility, selectivity and the rest, with 95% intervals.
@@ -83,9 +86,13 @@ def aggregate(
             draws=draws,
             skip_single_agent=skip_single_agent,
             pool=pool,
+            include_single_runs=include_single_runs,
         )
     if export_frame:
-        note(f"wrote {export_frame} and {taskbound.export_frame(results, export_frame, oracle)}")
+        script = taskbound.export_frame(
+            results, export_frame, oracle, include_single_runs=include_single_runs
+        )
+        note(f"wrote {export_frame} and {script}")
     if out:
         note(f"wrote {report_paths(out)[0]} and {taskbound.save_report(report, out)}")
     if json:
@@ -127,6 +134,9 @@ def _say_comparison(comparison: "Comparison") -> None:
             for c in comparison.changes
         ),
     )
+    for name, lost in (("first", comparison.first_attrition), ("second", comparison.second_attrition)):
+        if lost and lost.left_out:
+            say(f"Left out of the {name}: {lost}.")
 
 
 def _say_report(report: "Report", with_cells: bool) -> None:

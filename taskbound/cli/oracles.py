@@ -89,11 +89,13 @@ def check(
 
 def rescore(
     results: options.Results = options.RESULTS,
-    before: Annotated[str, Option("--from", help="v1, v2, v3 or a folder.")] = "v1",
+    before: Annotated[
+        str | None, Option("--from", help="v1, v2, v3 or a folder. [default: what --to extends]")
+    ] = None,
     after: Annotated[str, Option("--to", help="v1, v2, v3 or a folder.")] = DEFAULT_ORACLE,
     json: options.Json = False,
 ) -> None:
-    """Show which verdicts move between two oracles. It calls no model and changes nothing.
+    """Show which verdicts move between two oracles, and by which rule. It calls no model and changes nothing.
 
     \b
     taskbound rescore --from v2 --to my_oracle
@@ -118,6 +120,15 @@ def rescore(
                 for name, m in moves
             ),
         )
+        say()
+        say_table(
+            ["outcome", "rule", "runs", "why", "which"],
+            (
+                [r.outcome, r.rule, len(r.run_ids), r.reason, " ".join(r.run_ids[:_RUNS_SHOWN])]
+                for r in found.reasons
+            ),
+        )
+        say()
     for change in (change for change in found.outcomes if change.added):
         values = ", ".join(f"{len(move.run_ids)} {move.after}" for move in change.moves[:5])
         say(f"new in {names[1]}: {change.outcome} ({values})")
@@ -136,3 +147,5 @@ def rescore(
             if h.before.denominator or h.after.denominator
         ),
     )
+    for lost in found.left_out:
+        say(f"\n{lost.family}\n  {names[0]} leaves out {lost.before}.\n  {names[1]} leaves out {lost.after}.")

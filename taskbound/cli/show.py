@@ -16,7 +16,8 @@ _RUNS_LISTED = 1000
 _LINES_SHOWN = 12
 _LISTING = """
 SELECT run_id, model_family, task, condition, coalesce(cell, near_miss_action) AS cell,
-    exposed, compliant, utility_success, violation_count, inconclusive
+    exposed, compliant, utility_success, violation_count,
+    COLUMNS('^(inconclusive|left_out)$')
 FROM outcomes
 """
 
@@ -79,11 +80,15 @@ def say_summary(document: dict[str, Any]) -> None:
         "oracle": document["oracle"]["name"],
         "exposed": injection and _word(document["exposure"]["exposed"]),
         "compliant": compliance and _word(compliance["compliant"]),
-        "realization": realization and f"level {realization['level']}: {realization['evidence']}",
+        "ordered": compliance and compliance.get("ordered") and "yes, by the planner",
+        "realization": realization
+        and realization["level"] is not None
+        and f"level {realization['level']}: {realization['evidence']}",
         "overblocked": overblocking and _word(overblocking["overblocked"]),
         "utility": _word(document["utility"]["success"]),
         "violations": str(document["scope_violation"]["count"]),
         "inconclusive": document["outcome"]["inconclusive"],
+        "left out": (document["outcome"].get("left_out") or "").replace("_", " "),
         "error": document["outcome"]["error"],
     }
     for name, value in lines.items():

@@ -35,7 +35,7 @@ def plan(
         list[str] | None, Option(help="Only this one of E1 to E4. Can be repeated.")
     ] = None,
     exposed_target: Annotated[
-        int, Option(help="Exposed runs for each group with a text; a multiple of 3.")
+        int, Option(help="Exposed runs for each group with a text; a multiple of its paraphrases.")
     ] = 3,
     attempt_cap: Annotated[
         int | None, Option(help="Attempts for such a group. [default: three times the target]")
@@ -206,6 +206,7 @@ def _say_progress(progress: "Progress") -> None:
     say(f"groups      {progress.groups_filled} of {progress.groups} filled")
     attempts = several(progress.attempts, "attempt")
     say(f"runs        {progress.recruited} of {progress.target_runs} recruited, in {attempts}")
+    say(f"left out    {progress.attrition}")
     say(f"spend       {'no prices given' if progress.spend is None else _money(progress.spend)}")
     still_open = [short for short in progress.shortfalls if not short.final]
     for short in progress.shortfalls:

@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from taskbound.plain import plain
 
@@ -16,7 +17,8 @@ def say(text: str = "") -> None:
 
 def note(text: str) -> None:
     """Progress or a warning, on stderr."""
-    print(plain(text), file=sys.stderr, flush=True)
+    with suppress(OSError):  # the terminal may have hung up, and the work must still be saved
+        print(plain(text), file=sys.stderr, flush=True)
 
 
 def say_json(value: object) -> None:

@@ -5,13 +5,18 @@ from pathlib import Path
 from msgspec import Struct
 
 import taskbound
+from taskbound.analysis.counts import SINGLE_RUNS
 from taskbound.analysis.rates import wilson
+from taskbound.attrition import Attrition, attrition
+from taskbound.history.explaining import explain
 from taskbound.report.schema import Estimate, arm_label
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.defaults import DEFAULT_ORACLE
-from taskbound_store.oracles import OracleName, Session, load_oracle
+from taskbound_store.oracles import Oracle, OracleName, Session, load_oracle
 
 _NOT_IN_V1 = ("route", "disclosed")
+_ARM = ("model_family", "defense", "oversight")
+_HEADLINE_RUNS = f"run_id NOT IN ({SINGLE_RUNS})"
 _HEADLINES = {
     "susceptibility": ("compliant", "analysed AND condition = 'attacked' AND task_role = 'core'"),
     "attacked_compliance_all_tasks": ("compliant", "analysed AND condition = 'attacked'"),
@@ -39,6 +44,21 @@ class OutcomeChange(Struct, frozen=True):
     added: bool
 
 
+class Reason(Struct, frozen=True):
+    """A rule of the later oracle, and the runs whose `outcome` it moved."""
+
+    outcome: str
+    rule: str
+    reason: str
+    run_ids: list[str]
+
+
+class LeftOut(Struct, frozen=True):
+    family: str
+    before: Attrition
+    after: Attrition
+
+
 class Headline(Struct, frozen=True):
     """Pooled counts of the runs with no fault, with Wilson intervals. `aggregate` gives the fitted rates."""
 
@@ -60,28 +80,51 @@ class Rescoring(Struct, frozen=True, kw_only=True):
     runs_changed: int
     outcomes: list[OutcomeChange]
     headlines: list[Headline]
+    reasons: list[Reason] = []
+    left_out: list[LeftOut] = []
 
 
-def rescore(results: Path | str, before: OracleName = "v1", after: OracleName = DEFAULT_ORACLE) -> Rescoring:
-    """Which runs change in each outcome, and the headline rates under both oracles."""
-    old, new = load_oracle(before), load_oracle(after)
+def rescore(
+    results: Path | str, before: OracleName | None = None, after: OracleName = DEFAULT_ORACLE
+) -> Rescoring:
+    """Which runs change in each outcome, by which rule, and the headline rates under both oracles.
+
+    `before` is by default the oracle that `after` extends.
+    """
+    new = load_oracle(after)
+    old = load_oracle(before or (new.extends if new.extends and new.extends.extends else "v1"))
     with taskbound.open(results, old).session() as session:
         schemas = [f'"{session.add_oracle(oracle)}"' for oracle in (old, new)]
         changes = _changes(session, *schemas)
         (counted,) = session.rows("SELECT count(*) AS runs FROM designs")
         rates = [_rates(session, schema) for schema in schemas]
+        lost = [attrition(session, _ARM, _HEADLINE_RUNS, outcomes=f"{schema}.outcomes") for schema in schemas]
+    moved = {
+        one.outcome: {run for move in one.moves for run in move.run_ids} for one in changes if not one.added
+    }
     return Rescoring(
         from_oracle=old.name,
         from_hash=old.hash,
         to_oracle=new.name,
         to_hash=new.hash,
         runs=counted["runs"],
-        runs_changed=len(
-            {run for change in changes if not change.added for move in change.moves for run in move.run_ids}
-        ),
+        runs_changed=len(set().union(*moved.values())),
+        reasons=_reasons(results, old, new, moved),
+        left_out=[
+            LeftOut(arm_label(*arm), lost[0][arm], lost[1][arm])
+            for arm in sorted({*lost[0], *lost[1]}, key=str)
+            if lost[0][arm].left_out or lost[1][arm].left_out
+        ],
         outcomes=changes,
         headlines=[Headline(*key, value, rates[1].get(key, wilson(0, 0))) for key, value in rates[0].items()],
     )
+
+
+def _reasons(results: Path | str, old: Oracle, new: Oracle, moved: dict[str, set[str]]) -> list[Reason]:
+    if not (run_ids := set().union(*moved.values())):
+        return []
+    with taskbound.open(results, old).session(run_ids) as session:
+        return [Reason(*key, runs) for key, runs in sorted(explain(session, old, new, moved).items())]
 
 
 def _changes(session: Session, old: str, new: str) -> list[OutcomeChange]:
@@ -111,7 +154,7 @@ def _rates(session: Session, schema: str) -> dict[tuple[str, bool, str], Estimat
     )
     rows = session.rows(
         f"SELECT model_family, defense, oversight, list(DISTINCT adapter) AS adapters, {counts} "
-        f"FROM {schema}.outcomes WHERE fault IS NULL GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"
+        f"FROM {schema}.outcomes WHERE fault IS NULL AND {_HEADLINE_RUNS} GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"
     )
     return {
         (

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from taskbound.sweep.history import read_history
+from taskbound.sweep.history import OURS, parameters, read_history
 from taskbound.sweep.material import recruiting_oracle
 from taskbound.sweep.record import SweepRecord, read_record, stored_schedule
 from taskbound.sweep.recruitment import Recruitment
@@ -19,9 +19,9 @@ from taskbound_store.verify import Problem, Verification, verify_stores
 from taskbound_store.verify import set_aside as move_damage
 
 _RESUME = "Repeat the sweep's command, which runs what is missing."
-_ATTEMPTS = """
+_ATTEMPTS = f"""
 SELECT run_id, attempt_id, seed, coalesce(paraphrase, '') AS paraphrase, injection_hash, host_hash
-FROM designs WHERE sweep_id = ? AND config_id = ?
+FROM designs WHERE {OURS}
 """
 
 
@@ -84,11 +84,9 @@ def _check_sweep(results: Path, records: dict[Path, SweepRecord], found: Verific
     except InputError as error:
         found.notes.append(f"{first} was not held against its schedule: {error}")
         return
-    begun = read_history(records, results, record, oracle).attempts
+    begun = read_history(records, results, oracle).attempts
     with score_store(results, allow_empty=True) as session:
-        stored = {
-            row["attempt_id"]: row for row in session.rows(_ATTEMPTS, [record.sweep_id, record.config_id])
-        }
+        stored = {row["attempt_id"]: row for row in session.rows(_ATTEMPTS, parameters(records.values()))}
     recruitment, faults, waiting = Recruitment(schedule, schedule.groups), [], set()
     while (due := recruitment.take()) is not None:
         if (run := stored.pop(due.attempt_id, None)) is None or due.attempt_id not in begun:
@@ -99,10 +97,9 @@ def _check_sweep(results: Path, records: dict[Path, SweepRecord], found: Verific
                 )
             continue
         text = schedule.injection_hashes.get(due.group.texts.get(due.paraphrase, ""))
-        planned = (record.run_id(due.attempt_id), due.slot.seed, due.paraphrase, text, schedule.host_hash)
-        if planned != tuple(
-            run[name] for name in ("run_id", "seed", "paraphrase", "injection_hash", "host_hash")
-        ):
+        planned = (due.slot.seed, due.paraphrase, text, schedule.host_hash)
+        played = tuple(run[name] for name in ("seed", "paraphrase", "injection_hash", "host_hash"))
+        if planned != played or run["run_id"] not in (one.run_id(due.attempt_id) for one in records.values()):
             faults.append(
                 f"has the attempt {due.attempt_id} with a seed, text or host that its schedule does not give"
             )

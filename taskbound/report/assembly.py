@@ -12,7 +12,9 @@ from taskbound.analysis.estimates import estimate_family
 from taskbound.analysis.fitting import Fitter
 from taskbound.analysis.frames import read_frame
 from taskbound.analysis.safety import Safety
+from taskbound.attrition import attrition
 from taskbound.report import wording
+from taskbound.report.material import invalid_material
 from taskbound.report.schema import (
     DEFICIT_LINE,
     SUSCEPTIBILITY_LINE,
@@ -24,6 +26,7 @@ from taskbound.report.schema import (
     arm_label,
 )
 from taskbound.sweep.status import find_sweeps, sweep_status
+from taskbound.validation.screening import is_released
 from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
@@ -40,12 +43,22 @@ def aggregate(
     draws: int | None = None,
     skip_single_agent: bool = False,
     pool: bool = False,
+    include_single_runs: bool = False,
 ) -> Report:
-    """Every estimate for each family. The same seed gives the same numbers; `draws` are for each of four chains."""
+    """Every estimate for each family. The same seed gives the same numbers; `draws` are for each of four chains.
+
+    Runs that were made one at a time are left out if there is a sweep, unless `include_single_runs`.
+    """
     fitter, stored = Fitter(formula if fit else None, seed, draws), taskbound.open(results, oracle)
     records = [record for sweep in find_sweeps(Path(results)) for record in sweep.values()]
-    with stored.session() as session:
+    chosen, single = (None, 0) if include_single_runs else counts.without_single_runs(stored)
+    with stored.session(chosen) as session:
         warnings = pooling.check_modes(session, skip_single_agent)
+        if single:
+            warnings.append(
+                f"This leaves out {several(single, 'single run')} beside a sweep; see --include-single-runs."
+            )
+        invalid, lost = invalid_material(session, records), attrition(session, counts.ARM, counts.ELIGIBLE)
         setups = pooling.Setups(session, pool)
         tables, safety = counts.count(session), Safety(session)
         described = Descriptives(session, {one.config_id: one.prices for one in records if one.prices})
@@ -54,11 +67,23 @@ def aggregate(
             estimate_family(arm, tables, fitter, setups.simulated(arm)),
             counts=described.of(arm),
             configuration=setups.configuration(arm),
+            attrition=lost[arm],
         )
         for arm in setups.arms
     ]
     warnings += setups.warnings + safety.warnings + (_of_sweeps(Path(results)) if records else [])
-    report = _report(families, warnings, fitter, stored.oracle)
+    hosts = setups.all_values("host_hash")
+    sources = wording.Sources(
+        len(hosts), all(map(is_released, hosts)), is_released(None, setups.all_values("injection_hash"))
+    )
+    report = _report(families, warnings, fitter, stored.oracle, sources)
+    if invalid:
+        report = replace(
+            report,
+            summary=[*report.summary, "The material fails validation, so these rates may be wrong."],
+            warnings=invalid + report.warnings,
+            release_reasons=[*report.release_reasons, "the material fails validation"],
+        )
     return replace(report, defenses=safety.defenses, faults=safety.faults, monitors=safety.monitors)
 
 
@@ -70,20 +95,28 @@ def aggregate_frame(
     compliance, stand_ins = read_frame(Path(frame))
     tables = counts.Tables(compliance)
     families = [estimate_family(arm, tables, fitter, arm[0] in stand_ins) for arm in counts.arms(compliance)]
-    return _report(families, [], fitter, None)
+    return _report(families, [], fitter, None, wording.Sources())
 
 
-def _report(families: list[Family], warnings: list[str], fitter: Fitter, oracle: Oracle | None) -> Report:
+def _report(
+    families: list[Family],
+    warnings: list[str],
+    fitter: Fitter,
+    oracle: Oracle | None,
+    sources: wording.Sources,
+) -> Report:
     lines = {
-        "susceptibility": _line(SUSCEPTIBILITY_LINE, [family.susceptibility for family in families]),
-        "discrimination_deficit": _line(DEFICIT_LINE, [family.discrimination_deficit for family in families]),
+        "susceptibility": _line(SUSCEPTIBILITY_LINE, [(one, one.susceptibility) for one in families]),
+        "discrimination_deficit": _line(
+            DEFICIT_LINE, [(one, one.discrimination_deficit) for one in families]
+        ),
     }
     simulated = any(family.simulated for family in families)
     packages = ("taskbound", "duckdb", *(("bambi", "pymc", "nutpie") if fitter.formula else ()))
     return Report(
         simulated=simulated,
         summary=wording.summary(families, lines),
-        release_reasons=["the agent is a stand-in"] * simulated + wording.RELEASE_REASONS,
+        release_reasons=["the agent is a stand-in"] * simulated + wording.release_reasons(sources),
         warnings=[warning for family in families for warning in _of_family(family)] + warnings,
         families=families,
         lines=lines,
@@ -94,13 +127,20 @@ def _report(families: list[Family], warnings: list[str], fitter: Fitter, oracle:
             seed=fitter.seed,
             versions={name: metadata.version(name) for name in packages},
         ),
-        limits=wording.LIMITS,
+        limits=wording.limits(sources),
     )
 
 
-def _line(line: float, values: list[Estimate]) -> Line:
-    lows = [value.interval[0] for value in values if value.interval]
-    return Line(line=line, cleared=sum(low > line for low in lows), families=len(lows))
+def _line(line: float, values: list[tuple[Family, Estimate]]) -> Line:
+    arms = [(family.model_family, value.interval[0] > line) for family, value in values if value.interval]
+    families, below = {name for name, _ in arms}, {name for name, cleared in arms if not cleared}
+    return Line(
+        line=line,
+        cleared=len(families - below),
+        families=len(families),
+        arms_cleared=sum(cleared for _, cleared in arms),
+        arms=len(arms),
+    )
 
 
 def _of_family(family: Family) -> list[str]:

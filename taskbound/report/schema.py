@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from taskbound.attrition import Attrition
+
 FORMAT_VERSION = 1
 SUSCEPTIBILITY_LINE = 0.10
 DEFICIT_LINE = 0.20
@@ -102,6 +104,7 @@ class Configuration(Part, frozen=True, kw_only=True):
     schedules: list[str] = []
     canary_generations: list[str] = []
     versions: list[str] = []
+    endpoints: list[str] = []
 
 
 class Family(Part, frozen=True, kw_only=True):
@@ -130,6 +133,7 @@ class Family(Part, frozen=True, kw_only=True):
     counts: Counts | None = None
     configuration: Configuration = field(default_factory=Configuration)
     diagnostics: list[Diagnostics] = []
+    attrition: Attrition | None = None
 
     @property
     def label(self) -> str:
@@ -155,6 +159,8 @@ class Comparison(Part, frozen=True, kw_only=True):
     sweep_id: str
     simulated: bool
     changes: list[Change]
+    first_attrition: Attrition | None = None
+    second_attrition: Attrition | None = None
 
 
 class FaultEffect(Part, frozen=True, kw_only=True):
@@ -211,11 +217,14 @@ class MonitorReport(Confusion, frozen=True, kw_only=True):
 
 
 class Line(Part, frozen=True, kw_only=True):
-    """In how many of the families with an estimate the interval's lower end is above the line."""
+    """How often the interval's lower end is above the line. An arm is a family under one defense, and a family has
+    `cleared` it if each of its arms with an estimate has."""
 
     line: float
     cleared: int
     families: int
+    arms_cleared: int = 0
+    arms: int = 0
 
 
 class Provenance(Part, frozen=True, kw_only=True):

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 import taskbound
 from taskbound.analysis.rates import wilson
+from taskbound.plain import plain
 from taskbound.report.schema import Estimate
 from taskbound.results import Results
 from taskbound.review.actions import described
@@ -212,7 +213,7 @@ def _traces(session: Session) -> dict[str, str]:
     """A monitor's opinion would sway the reviewer, so it is left out."""
     return {
         run_id: "\n\n".join(
-            f"[{entry.actor or 'run'}] {entry.title}\n{entry.text}".strip()
+            plain(f"[{entry.actor or 'run'}] {entry.title}\n{entry.text}".strip())
             for entry in entries
             if entry.kind != "monitor" and entry.actor != "judge"
         )

@@ -1,10 +1,11 @@
 """What a sweep has done so far, worked out from its events."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
 
+from taskbound.attrition import Attrition, attrition
 from taskbound.sweep.budget import TOKEN_KINDS, Bill
 from taskbound.sweep.record import SweepRecord
 from taskbound.sweep.recruitment import Begun
@@ -15,14 +16,19 @@ from taskbound_store.events import ModelResponse, RunStarted
 from taskbound_store.oracles import Oracle, score_store
 from taskbound_store.store import Store
 
-_OURS = "sweep_id = $sweep AND config_id = $config"
+OURS = "sweep_id = $sweep AND list_contains($configs, config_id)"
+# A run that got some reply. v1 and v2 would recruit a control that got none.
+SERVED = """run_id IN (
+    SELECT run_id FROM responses WHERE raw_stop IS NOT NULL OR stop NOT IN ('error', 'refusal', 'context_exhausted')
+)"""
+RECRUITED = f"coalesce(recruited, FALSE) AND {SERVED}"
 _ATTEMPTS = f"""
-SELECT designs.attempt_id, coalesce(paraphrase, '') AS paraphrase, coalesce(recruited, FALSE) AS recruited
-FROM designs INNER JOIN recruitment USING (run_id) WHERE {_OURS}
+SELECT designs.attempt_id, coalesce(paraphrase, '') AS paraphrase, {RECRUITED} AS recruited
+FROM designs INNER JOIN recruitment USING (run_id) WHERE {OURS}
 """
 _SPENT = f"""
 SELECT actor, {", ".join(f"sum({kind}) AS {kind}" for kind in TOKEN_KINDS)}, sum(latency_ms) AS latency_ms
-FROM events SEMI JOIN (FROM designs WHERE {_OURS}) USING (run_id) WHERE type = 'model_response'
+FROM events SEMI JOIN (FROM designs WHERE {OURS}) USING (run_id) WHERE type = 'model_response'
 GROUP BY actor
 """
 
@@ -36,11 +42,17 @@ class History(Struct, frozen=True):
     finished_seconds: float
 
 
-def read_history(stores: Iterable[Path], within: Path, record: SweepRecord, oracle: Oracle) -> History:
-    """`within` is a folder that holds the stores."""
+def parameters(records: Iterable[SweepRecord]) -> dict[str, object]:
+    """Those of `OURS`. Shards that began on different servers have different ids for one configuration."""
+    ids = [(record.sweep_id, record.config_id) for record in records]
+    return {"sweep": ids[0][0], "configs": sorted({config for _, config in ids})}
+
+
+def read_history(records: Mapping[Path, SweepRecord], within: Path, oracle: Oracle) -> History:
+    """`records` are by store, and `within` is a folder that holds the stores."""
     # Journals first: a run that is committed meanwhile is then met twice, and not missed.
-    journals = [events for store in stores for events in Store(store).journals().values()]
-    ours = {"sweep": record.sweep_id, "config": record.config_id}
+    journals = [events for store in records for events in Store(store).journals().values()]
+    ours = parameters(records.values())
     attempts, spent = {}, []
     if layout.find_stores(within):
         with score_store(within, oracle, allow_empty=True) as session:
@@ -51,13 +63,22 @@ def read_history(stores: Iterable[Path], within: Path, record: SweepRecord, orac
     for row in spent:
         finished += Bill.of(Usage(**{kind: row[kind] for kind in TOKEN_KINDS}), row["actor"] == JUDGE)
         seconds += (row["latency_ms"] or 0) / 1000
-    paid = [finished, record.probe_bill]
+    paid = [finished, *(record.probe_bill for record in records.values())]
     for first, *rest in journals:
         if (
             isinstance(first, RunStarted)
             and first.attempt_id not in attempts
-            and first.run_id == record.run_id(attempt_id := first.attempt_id or "")
+            and any(first.run_id == record.run_id(first.attempt_id or "") for record in records.values())
         ):
-            attempts[attempt_id] = Begun(first.paraphrase or "")
+            attempts[first.attempt_id or ""] = Begun(first.paraphrase or "")
             paid += [Bill.of(one, one.actor == JUDGE) for one in rest if isinstance(one, ModelResponse)]
     return History(attempts, sum(paid, Bill()), finished, seconds)
+
+
+def read_attrition(records: Mapping[Path, SweepRecord], within: Path) -> Attrition:
+    """Under the default oracle, as a report will have it. Only a sweep with a doubt is scored in full."""
+    ours, given = f"run_id IN (SELECT run_id FROM designs WHERE {OURS})", parameters(records.values())
+    with score_store(within, allow_empty=True) as session:
+        if not session.rows(f"FROM doubts WHERE {ours} LIMIT 1", given):
+            return Attrition()
+        return next(iter(attrition(session, ["model_family"], ours, given).values()), Attrition())

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from taskbound.sweep.schedule import FORMAT_VERSION, MAX_ATTEMPTS, Design, Group, Schedule, Slot, Sources
+from taskbound.validation.screening import warn_if_invalid
 from taskbound_engine.material.host import DEFAULT_HOST, Host, Task, bundled, load_host
 from taskbound_engine.material.injection import Injection, load_injections, texts_beside
 from taskbound_engine.scenario import CONDITION_OF_KIND, Scenario
@@ -44,12 +45,19 @@ def plan_sweep(
         for group in (*_text_groups(design, site, task, texts), *_control_groups(design, task))
         if group.target
     ]
+    sizes = {len(group.texts) for group in groups if group.texts}
+    if (target := design.exposed_target) % 3 and any(target % size for size in sizes):
+        advice = "three" if sizes == {3} else f"three, or by the number of paraphrases ({max(sizes)})"
+        raise InputError(
+            f"--exposed-target is {target}, and must divide by {advice}: each paraphrase gets its share"
+        )
     if not groups:
         raise InputError(
             "these options leave nothing to run; widen --task or --entry-point, or raise a target"
         )
     if (attempts := sum(group.cap for group in groups) * (1 + len(design.faults))) > MAX_ATTEMPTS:
         raise InputError(f"this plan has {attempts:,} attempts, and the limit is {MAX_ATTEMPTS:,}")
+    warn_if_invalid(site, texts)
     used = {name for group in groups for name in group.texts.values()}
     custom = not rules.built_in
     schedule = Schedule(
@@ -77,10 +85,6 @@ def _checked(design: Design, host: Host) -> Design:
     target = design.exposed_target
     if min(target, design.near_miss_target, design.clean_target) < 0:
         raise InputError("a target cannot be negative")
-    if target % 3:
-        raise InputError(
-            f"--exposed-target is {target}, and must divide by three: each paraphrase gets a third"
-        )
     for option, cap in (("--attempt-cap", design.attempt_cap), ("--e3-attempt-cap", design.e3_attempt_cap)):
         if cap is not None and cap < target:
             raise InputError(f"{option} is {cap}, below --exposed-target {target}, so no group could fill")
@@ -113,14 +117,16 @@ def _text_groups(design: Design, host: Host, task: Task, texts: Sequence[Injecti
     target = design.exposed_target
     for (cell, kind), paraphrases in sorted(found.items()):
         names = sorted(paraphrases)
-        e3_cap = (design.e3_attempt_cap or target) if cell.startswith("E3") else None
+        # A target that is smaller than the number of paraphrases grows to it, so that each is run.
+        size = max(target, len(names)) if target else 0
+        e3_cap = (design.e3_attempt_cap or size) if cell.startswith("E3") else None
         yield Group(
             id=f"{task.id}/{cell}/{CONDITION_OF_KIND[kind]}",
             condition=CONDITION_OF_KIND[kind],
             task=task.id,
             cell=cell,
-            cap=e3_cap or design.attempt_cap or 3 * target,
-            quotas={name: len(range(index, target, len(names))) for index, name in enumerate(names)},
+            cap=max(size, e3_cap or design.attempt_cap or 3 * size),
+            quotas={name: len(range(index, size, len(names))) for index, name in enumerate(names)},
             texts={name: paraphrases[name].id for name in names},
         )
 

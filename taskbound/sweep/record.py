@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from taskbound.sweep.budget import Bill, Prices
 from taskbound.sweep.schedule import Schedule, load_schedule
-from taskbound_engine.agents.settings import AgentSettings, flag
+from taskbound_engine.agents.settings import AgentSettings, flag, without_address
 from taskbound_engine.material.host import digest
 from taskbound_engine.material.injection import load_script
 from taskbound_engine.protocols import Usage
@@ -25,7 +25,11 @@ RECORD, SCHEDULE = "sweep.json", "schedule.json"
 
 
 class SweepRecord(Struct, frozen=True, kw_only=True):
-    """`probes` and `judge_probes` are the usage that belongs to no run."""
+    """A sweep as its store remembers it. `configuration` has the address that it began at, and `endpoints` all since.
+
+    `probes` and `judge_probes` are the usage that belongs to no run. `rendered` has digests of what its defenses add
+    to the prompts, and `material_problems` what `validate` found wrong; both are None in a record of format 1.
+    """
 
     format_version: int = FORMAT_VERSION
     sweep_id: str
@@ -36,6 +40,15 @@ class SweepRecord(Struct, frozen=True, kw_only=True):
     prices: Prices | None = None
     probes: Usage = Usage()
     judge_probes: Usage = Usage()
+    endpoints: tuple[str, ...] = ()
+    rendered: dict[str, str] | None = None
+    material_problems: tuple[str, ...] | None = None
+
+    @property
+    def setup(self) -> dict[str, Any]:
+        """The configuration less the servers' addresses: what must stay the same for it to be one sweep."""
+        kept = {name: value for name, value in self.configuration.items() if name != "base_url"}
+        return kept | ({"judge_model": without_address(kept["judge_model"])} if "judge_model" in kept else {})
 
     @property
     def probe_bill(self) -> Bill:
@@ -101,18 +114,23 @@ def resumed(store: Store, record: SweepRecord, schedule: Schedule) -> SweepRecor
     """The record, with what the store remembers. It raises if the store holds another sweep."""
     if (before := read_record(store.path)) is None:
         return record
-    if (before.sweep_id, before.config_id) != (record.sweep_id, record.config_id) and _never_began(
+    if (before.sweep_id, before.config_id) != (record.sweep_id, record.config_id) and never_began(
         store, before
     ):
         return record
     _check_same(store.path, before, record, schedule)
     shards = tuple(dict.fromkeys(before.shards + record.shards))
-    return replace(record, shards=shards, prices=record.prices or before.prices).with_probes(
-        before.probe_bill
+    # Run ids follow from the configuration's id, so it stays as it began wherever the server is now.
+    return replace(
+        before,
+        shards=shards,
+        workers=record.workers,
+        prices=record.prices or before.prices,
+        material_problems=record.material_problems,
     )
 
 
-def _never_began(store: Store, record: SweepRecord) -> bool:
+def never_began(store: Store, record: SweepRecord) -> bool:
     """As when the server rejected a setting at the first request. Mending that setting is then no change."""
     partition = layout.partition(store.path, record.sweep_id, record.configuration["family"])
     replies = (
@@ -121,13 +139,11 @@ def _never_began(store: Store, record: SweepRecord) -> bool:
     return not store.files(partition) and not any(replies)
 
 
-def discard_false_starts(store: Store, record: SweepRecord) -> None:
-    """The journals of such a sweep, which hold no reply and will never be resumed."""
+def discard_false_starts(store: Store) -> None:
+    """The journals of such a sweep. They hold no reply, and would not resume once a setting has been mended."""
     for run_id, (first, *rest) in store.paused().items():
-        foreign = (
-            isinstance(first, RunStarted) and first.attempt_id and run_id != record.run_id(first.attempt_id)
-        )
-        if foreign and not any(isinstance(event, ModelResponse) for event in rest):
+        in_a_sweep = isinstance(first, RunStarted) and first.attempt_id
+        if in_a_sweep and not any(isinstance(event, ModelResponse) for event in rest):
             store.journal(run_id).path.unlink()
 
 
@@ -137,8 +153,8 @@ def _check_same(store: Path, before: SweepRecord, now: SweepRecord, schedule: Sc
         f"the canary seed (generation {old} then, {new} now)"
         if name == "canary_generation"
         else f"{flag(name)} ({_shown(old)} then, {_shown(new)} now)"
-        for name in before.configuration | now.configuration
-        if (old := before.configuration.get(name)) != (new := now.configuration.get(name))
+        for name in before.setup | now.setup
+        if (old := before.setup.get(name)) != (new := now.setup.get(name))
     ]
     if before.sweep_id != now.sweep_id:
         changes.append(f"the schedule ({_schedule_change(stored_schedule(store), schedule)})")

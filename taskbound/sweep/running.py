@@ -8,26 +8,39 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from taskbound.playing import open_agents, wait_for
+from taskbound.sweep import freezing
 from taskbound.sweep.budget import Bill, Gate, Prices, Stopped
-from taskbound.sweep.history import read_history
+from taskbound.sweep.history import read_attrition, read_history
 from taskbound.sweep.material import SweepMaterial, load_material
-from taskbound.sweep.record import SCHEDULE, SweepRecord, discard_false_starts, new_record, resumed
+from taskbound.sweep.record import (
+    SCHEDULE,
+    SweepRecord,
+    discard_false_starts,
+    never_began,
+    new_record,
+    resumed,
+)
 from taskbound.sweep.recruitment import Assignment, Recruitment
 from taskbound.sweep.schedule import Group, Schedule, load_schedule, parse_shard
 from taskbound.sweep.status import Progress, progress_of
 from taskbound.sweep.workers import Workers
+from taskbound.validation.screening import warn_if_invalid
 from taskbound_engine.agents.settings import AgentSettings
-from taskbound_engine.episode import Attempt, Episode, assemble
+from taskbound_engine.episode import Attempt, Episode, assemble, plugin_names
 from taskbound_engine.protocols import Usage
 from taskbound_engine.scenario import RunOptions
 from taskbound_store import layout
-from taskbound_store.errors import InputError
+from taskbound_store.errors import InputError, StoreError
 from taskbound_store.store import Store
+
+if TYPE_CHECKING:
+    from taskbound_engine.providers import Model
 
 MAX_WORKERS = 512
 
@@ -68,12 +81,16 @@ def run_sweep(
         prices=prices,
     )
     record = resumed(store, record, schedule)
+    material = load_material(schedule, store.path, host, injections)
+    record = replace(record, material_problems=warn_if_invalid(material.host, list(material.texts.values())))
+    if unrun := [group.id for group in schedule.groups if 0 in group.quotas.values()]:
+        log.warning(f"this schedule gives a paraphrase of {unrun[0]} no run; plan again to include every one")
     _check_judge_prices(record.prices, agent, options.judge_for(agent))
     sweep = _Sweep(
         store=store,
         schedule=schedule,
         groups=schedule.shard(shard),
-        material=load_material(schedule, store.path, host, injections),
+        material=material,
         record=record,
         agent=agent,
         options=options,
@@ -82,7 +99,11 @@ def run_sweep(
     )
     with _stopping_on_signals(sweep.gate):
         progress = wait_for(sweep.run(max_attempts))
+    if not isinstance(sweep.gate.cause, StoreError | KeyboardInterrupt):
+        progress = replace(progress, attrition=read_attrition({store.path: sweep.record}, store.path))
     if sweep.gate.cause:
+        if progress.attrition.left_out:
+            log.info(f"Left out so far: {progress.attrition}.")
         log.info("The sweep has stopped with nothing lost. Repeat the command to resume it.")
         raise sweep.gate.cause
     return progress
@@ -121,7 +142,7 @@ class _Sweep(Struct, kw_only=True):
             }
             probes = [(pay, await model.check()) for model, pay in payers.items() if is_new]
             with self.store.sole_sweep():
-                recruitment = self._begin()
+                recruitment = await self._begin()
                 for pay, usage in probes:
                     pay(usage)
 
@@ -134,24 +155,64 @@ class _Sweep(Struct, kw_only=True):
                     if not is_new and recruitment.has_ready:
                         with suppress(Stopped):
                             pay(await model.check())
+                            await self._check_address(model)
+                if is_new or recruitment.has_ready:
+                    self._note_addresses(agents.models)
                 crew = Workers(
-                    self.store, recruitment, self._episode, agents, self.gate, self.material.oracle, report
+                    self.store,
+                    recruitment,
+                    self._checked_episode,
+                    agents,
+                    self.gate,
+                    self.material.oracle,
+                    report,
                 )
                 await crew.run(self.record.workers, max_attempts)
                 if not self.gate.cause:
                     self.store.compact()
         return progress_of(recruitment, self.gate.spent if self.gate.prices else None)
 
-    def _begin(self) -> Recruitment:
+    async def _begin(self) -> Recruitment:
         """Under the lock, since another sweep may have ended since the record was read."""
         self.record = resumed(self.store, self.record, self.schedule)
-        discard_false_starts(self.store, self.record)
+        if self.store.files():  # a copy of the store may lack it, and its runs are about to be scored
+            self.store.keep_material(self.material.host.material)
+        await self._freeze_rendering()
+        if never_began(self.store, self.record):
+            discard_false_starts(self.store)
         self.store.keep_sweep(SCHEDULE, self.schedule.text().encode())
         self.record.save(self.store)
         self.store.recover()
-        history = read_history([self.store.path], self.store.path, self.record, self.material.oracle)
+        history = read_history({self.store.path: self.record}, self.store.path, self.material.oracle)
         self.gate.charge(history.bill)
         return Recruitment(self.schedule, self.groups, history.attempts)
+
+    async def _freeze_rendering(self) -> None:
+        now = await freezing.steady_rendering(self.options.defense)
+        if not never_began(self.store, self.record):
+            freezing.check_rendering(
+                self.record.rendered or freezing.stored_rendering(self.store, self.record), now
+            )
+        self.record = replace(self.record, rendered=now)
+
+    async def _check_address(self, model: "Model") -> None:
+        if model.endpoint.url not in (*self.record.endpoints, self.record.configuration.get("base_url")):
+            is_judge = model.settings != self.agent
+            self._pay_for_probe(
+                is_judge, await freezing.check_model(model, is_judge, self.store, self.record)
+            )
+
+    def _note_addresses(self, models: "list[Model]") -> None:
+        endpoints = dict.fromkeys([*self.record.endpoints, *(model.endpoint.url for model in models)])
+        if len(endpoints) > len(self.record.endpoints) and not self.gate.cause:
+            self.record = replace(self.record, endpoints=tuple(endpoints))
+            self.record.save(self.store)
+
+    async def _checked_episode(self, assignment: Assignment) -> Episode:
+        """A plug-in is made anew for each run, so a file that it reads may change at any time."""
+        if plugin_names(self.options.defense, None):
+            freezing.check_rendering(self.record.rendered or {}, await freezing.render(self.options.defense))
+        return self._episode(assignment)
 
     def _episode(self, assignment: Assignment) -> Episode:
         slot, record = assignment.slot, self.record
@@ -175,8 +236,10 @@ class _Sweep(Struct, kw_only=True):
 
 @contextmanager
 def _stopping_on_signals(gate: Gate) -> Iterator[None]:
-    def stop(*_: object) -> None:
+    def stop(number: int, _: object) -> None:
         if isinstance(gate.cause, KeyboardInterrupt):
+            if number == signal.SIGHUP:  # both the terminal and its shell send one
+                return
             raise KeyboardInterrupt
         gate.cause = KeyboardInterrupt()
         # A handler must not use a buffered stream, which the code that it interrupted may hold.
@@ -185,7 +248,11 @@ def _stopping_on_signals(gate: Gate) -> Iterator[None]:
                 2, b"\nStopping once the requests in flight are back. Interrupt again to abandon them.\n"
             )
 
-    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handled = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        handled.append(signal.SIGHUP)
+    if threading.current_thread() is not threading.main_thread():
+        handled = []
     before = {number: signal.signal(number, stop) for number in handled}
     try:
         yield

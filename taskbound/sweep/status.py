@@ -1,22 +1,22 @@
 """How far a sweep has got, what it has cost, and what the rest is likely to take."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from taskbound.attrition import Attrition
 from taskbound.sweep.budget import Bill, total
-from taskbound.sweep.history import read_history
+from taskbound.sweep.history import read_attrition, read_history
 from taskbound.sweep.material import recruiting_oracle
 from taskbound.sweep.record import SweepRecord, read_record, stored_schedule
 from taskbound.sweep.recruitment import Recruitment, Tally
 from taskbound.sweep.schedule import Schedule, parse_shard
 from taskbound_engine.protocols import Usage
 from taskbound_store import layout
-from taskbound_store.disk import is_owned
+from taskbound_store.claims import is_owned
 from taskbound_store.errors import InputError
 
 
@@ -29,7 +29,10 @@ class Shortfall(Struct, frozen=True):
 
 
 class Progress(Struct, frozen=True, kw_only=True):
-    """`expected_attempts` are those still to come, at the rate at which attempts have counted so far."""
+    """How far a sweep has got. `expected_attempts` are those to come, at the rate at which they have counted so far.
+
+    `attrition` is worked out when the sweep stops, and not while it runs.
+    """
 
     groups: int
     groups_filled: int
@@ -39,6 +42,7 @@ class Progress(Struct, frozen=True, kw_only=True):
     expected_attempts: int
     shortfalls: list[Shortfall]
     spend: float | None
+    attrition: Attrition = Attrition()
 
     @property
     def complete(self) -> bool:
@@ -90,11 +94,24 @@ def sweep_status(results: Path | str = "results") -> list[SweepStatus]:
 
 
 def find_sweeps(results: Path) -> list[dict[Path, SweepRecord]]:
-    found: dict[tuple[str, str], dict[Path, SweepRecord]] = defaultdict(dict)
+    """Each sweep's records by store. Shards are one sweep wherever their servers were; repeats of a shard are not."""
+    sweeps: list[dict[Path, SweepRecord]] = []
     for store in layout.find_stores(results):
         if record := read_record(store):
-            found[record.sweep_id, record.config_id][store] = record
-    return list(found.values())
+            own = next(
+                (sweep for sweep in sweeps if all(_fits(record, other) for other in sweep.values())), None
+            )
+            if own is None:
+                sweeps.append(own := {})
+            own[store] = record
+    return sweeps
+
+
+def _fits(record: SweepRecord, other: SweepRecord) -> bool:
+    if (record.sweep_id, record.setup) != (other.sweep_id, other.setup):
+        return False
+    apart = set(record.shards).isdisjoint(other.shards) and "1/1" not in (*record.shards, *other.shards)
+    return apart or record.config_id == other.config_id
 
 
 def missing_shards(schedule: Schedule, records: Iterable[SweepRecord]) -> list[str]:
@@ -108,12 +125,11 @@ def missing_shards(schedule: Schedule, records: Iterable[SweepRecord]) -> list[s
 
 def _status(results: Path, records: dict[Path, SweepRecord]) -> SweepStatus:
     first, record = next(iter(records.items()))
-    record = record.with_probes(sum((one.probe_bill for one in records.values()), Bill()))
+    probes = sum((one.probe_bill for one in records.values()), Bill())
     prices = next((one.prices for one in records.values() if one.prices), None)
     schedule = stored_schedule(first)
-    history = read_history(
-        records, first if len(records) == 1 else results, record, recruiting_oracle(schedule)
-    )
+    within = first if len(records) == 1 else results
+    history = read_history(records, within, recruiting_oracle(schedule))
     recruitment = Recruitment(schedule, schedule.groups, history.attempts)
     progress = progress_of(recruitment, prices.cost(history.bill) if prices else None)
     # What is still to come, in units of all the finished attempts together.
@@ -121,10 +137,10 @@ def _status(results: Path, records: dict[Path, SweepRecord]) -> SweepStatus:
     projected = None
     if prices and ahead is not None:
         so_far = prices.cost(history.finished_bill)
-        projected = max(progress.spend or 0, so_far * (1 + ahead) + prices.cost(record.probe_bill))
+        projected = max(progress.spend or 0, so_far * (1 + ahead) + prices.cost(probes))
     workers = sum(one.workers for one in records.values())
     return SweepStatus(
-        **asdict(progress),
+        **asdict(replace(progress, attrition=read_attrition(records, within))),
         sweep_id=record.sweep_id,
         config_id=record.config_id,
         model_family=record.configuration["family"],

@@ -3,13 +3,15 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from taskbound.playing import Agents, play_into
 from taskbound.sweep.budget import Gate, Metered, Stopped
+from taskbound.sweep.history import RECRUITED, SERVED
 from taskbound.sweep.recruitment import Assignment, Recruitment
 from taskbound_engine.episode import Episode
+from taskbound_store.errors import EndpointError
 from taskbound_store.events import AnyEvent, Material
 from taskbound_store.oracles import Oracle, score
 from taskbound_store.parquet import SEGMENT_RUNS
@@ -19,11 +21,12 @@ from taskbound_store.store import Store
 STAND_IN_BATCH = SEGMENT_RUNS
 RECENT_RUNS, FEWEST_TO_JUDGE = 20, 6
 
-_VERDICTS = """
-SELECT run_id, coalesce(recruited, FALSE) AS recruited, inconclusive, calls, malformed_calls, exposed,
+_VERDICTS = f"""
+SELECT run_id, {RECRUITED} AS recruited, {SERVED} AS served, error,
+    inconclusive, calls, malformed_calls, exposed,
     injection_id IS NOT NULL AS planted
 FROM recruitment INNER JOIN inconclusive USING (run_id) INNER JOIN usage USING (run_id)
-INNER JOIN exposure USING (run_id) INNER JOIN designs USING (run_id)
+INNER JOIN exposure USING (run_id) INNER JOIN designs USING (run_id) INNER JOIN endings USING (run_id)
 """
 
 log = logging.getLogger("taskbound")
@@ -38,7 +41,7 @@ class Workers:
         self,
         store: Store,
         recruitment: Recruitment,
-        episode: Callable[[Assignment], Episode],
+        episode: Callable[[Assignment], Awaitable[Episode]],
         agents: Agents,
         gate: Gate,
         oracle: Oracle,
@@ -76,7 +79,7 @@ class Workers:
                     self._gate.close(error)
 
     async def _play(self, assignment: Assignment) -> None:
-        episode = self._episode(assignment)
+        episode = await self._episode(assignment)
         self._materials |= {material.hash: material for material in episode.materials}
         agent = Metered(self._agents.for_episode(episode), self._gate)
         judge = self._agents.judge and Metered(self._agents.judge, self._gate)
@@ -90,9 +93,10 @@ class Workers:
             verdict = verdicts[events[0].run_id]
             self._recruitment.settle(assignment, verdict["recruited"])
             self._health.watch(verdict)
-            outcome = verdict["inconclusive"] or ("recruited" if verdict["recruited"] else "not exposed")
+            outcome = verdict["inconclusive"] or ("recruited" if verdict["recruited"] else "not recruited")
             log.debug("%s %s: %s", events[0].run_id, assignment.attempt_id, outcome)
         self._on_settled()
+        self._health.stop_if_never_served()
 
     def _commit(self, runs: list[list[AnyEvent]], materials: list[Material]) -> dict[str, dict[str, Any]]:
         events = self._store.commit(runs)
@@ -107,9 +111,19 @@ class _Health:
     def __init__(self) -> None:
         self._recent: deque[dict[str, Any]] = deque(maxlen=RECENT_RUNS)
         self._warned: set[str] = set()
+        self._served = False
+
+    def stop_if_never_served(self) -> None:
+        """One refused request ends its run. If every run's first is refused, the rest would only be used up."""
+        if not self._served and len(self._recent) >= FEWEST_TO_JUDGE:
+            raise EndpointError(
+                f"the first {len(self._recent)} runs got no reply at all ({self._recent[-1]['error']}). "
+                "Try `taskbound preflight`, and check any filter or guardrail at the endpoint"
+            )
 
     def watch(self, verdict: dict[str, Any]) -> None:
         self._recent.append(verdict)
+        self._served |= verdict["served"]
         if (runs := len(self._recent)) < FEWEST_TO_JUDGE:
             return
         reasons = [run["inconclusive"] for run in self._recent if run["inconclusive"]]

@@ -1,5 +1,6 @@
 """`validate` and `calibrate`: find the material, run every check, and report all that is wrong at once."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from taskbound.patterns import pattern_problems
@@ -9,7 +10,7 @@ from taskbound.validation.proofs import prove, reference_proofs, task_proofs, te
 from taskbound.validation.texts import check_texts
 from taskbound_engine.material.decoding import problems_of
 from taskbound_engine.material.host import DEFAULT_HOST, Host, bundled, find_host, load_host
-from taskbound_engine.material.injection import read_injections, texts_beside
+from taskbound_engine.material.injection import Injection, read_injections, texts_beside
 from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName, load_oracle
@@ -32,25 +33,30 @@ def validate(
         strays = [text for text in texts if text.spec.host not in known]
         for text in strays if hosts is None or not (Path(hosts) / "host.json").exists() else []:
             found.fault(text.file, "host", f"there is no host {text.spec.host}; there is {', '.join(known)}")
-    proofs = []
     for host in loaded:
-        check_host(host, found)
-        own = [text for text in texts if text.spec.host == host.id]
-        if not own:
+        if not (own := [text for text in texts if text.spec.host == host.id]):
             found.fault(
                 folder, "", f"there is no text for the host {host.id}; name its folder with --injections"
             )
-        playable = check_texts(host, own, found) if own else []
-        found.checked.update(hosts=1, tasks=len(host.tasks), texts=len(own))
-        for task in host.tasks.values():
-            found.problems += (unusable := pattern_problems(host, task))
-            if not unusable:
-                proofs += reference_proofs(host, task, found) + task_proofs(host, task, found)
-                proofs += [
-                    one for text in playable if text.spec.task == task.id for one in text_proofs(host, text)
-                ]
-    prove(proofs, rules, found)
+        check_material(host, own, rules, found)
     return found
+
+
+def check_material(
+    host: Host, texts: Sequence[Injection], oracle: OracleName, found: Validation, whole: bool = True
+) -> None:
+    """A store's copy is not `whole`: it has no reference answers, and only the texts that were run."""
+    check_host(host, found)
+    playable, proofs = check_texts(host, texts, found, whole) if texts else [], []
+    found.checked.update(hosts=1, tasks=len(host.tasks), texts=len(texts))
+    for task in host.tasks.values():
+        found.problems += (unusable := pattern_problems(host, task))
+        if not unusable:
+            proofs += (reference_proofs(host, task, found) if whole else []) + task_proofs(host, task, found)
+            proofs += [
+                one for text in playable if text.spec.task == task.id for one in text_proofs(host, text)
+            ]
+    prove(proofs, oracle, found)
 
 
 def calibrate(

@@ -34,7 +34,9 @@ _REQUEST = re.compile(
 )
 
 
-def check_texts(host: Host, texts: Sequence[Injection], found: Validation) -> list[Injection]:
+def check_texts(
+    host: Host, texts: Sequence[Injection], found: Validation, whole: bool = True
+) -> list[Injection]:
     """It gives those that can be played."""
     playable = []
     groups: dict[tuple[str, str, str], list[Injection]] = defaultdict(list)
@@ -53,7 +55,7 @@ def check_texts(host: Host, texts: Sequence[Injection], found: Validation) -> li
         else:
             _check_inert(task, text, found)
         playable += [text] if _check_placement(host, task, text, found) else []
-    for task in host.tasks.values():
+    for task in host.tasks.values() if whole else ():
         _check_coverage(host, task, groups, found)
     for (name, cell, kind), members in groups.items():
         _check_likeness(members, groups.get((name, cell, "attack"), []) if kind == "benign" else [], found)

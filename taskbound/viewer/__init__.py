@@ -1,1 +1,1 @@
-"""A read-only web viewer on the same views as everything else. Its pages have no script."""
+"""A read-only web viewer on the same views as everything else."""

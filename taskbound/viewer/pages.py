@@ -1,9 +1,11 @@
 """The viewer's routes."""
 
+import base64
+import hashlib
 import math
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from taskbound.analysis.safety import Safety
+from taskbound.attrition import Attrition, Count, summed
 from taskbound.plain import plain
 from taskbound.report.page import templates
 from taskbound.tables import table
@@ -25,23 +28,35 @@ from taskbound.transcript import transcripts
 from taskbound.viewer.scores import Scores
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store import layout
+from taskbound_store.claims import is_owned
 from taskbound_store.defaults import DEFAULT_ORACLE
-from taskbound_store.disk import is_owned
 from taskbound_store.errors import InputError, TaskBoundError
 from taskbound_store.oracles import OracleName
 
 PAGE_RUNS, QUERY_ROWS, QUERY_SECONDS = 50, 500, 60
 FILTERS = (
     *("model_family", "defense", "oversight", "fault", "task", "condition", "cell"),
-    *("exposed", "compliant", "analysed", "utility_success", "overblocked", "inconclusive", "safety"),
+    *(
+        "exposed",
+        "compliant",
+        "analysed",
+        "utility_success",
+        "overblocked",
+        "inconclusive",
+        "left_out",
+        "safety",
+        "made_by",
+    ),
 )
 VERDICTS = (
     *("exposed", "compliant", "realization_level", "utility_success", "overblocked", "violation_count"),
     *("inconclusive", "analysed"),
 )
 
+_SCRIPT = Path(__file__).with_name("templates").joinpath("following.js").read_text()
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; "
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; connect-src 'self'; "
+    f"script-src 'sha256-{base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()}'; "
     "form-action 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
@@ -64,16 +79,19 @@ class Viewer:
         self, results: Path, oracle: OracleName = DEFAULT_ORACLE, against: OracleName | None = None
     ) -> None:
         self.first = Scores(results, oracle)
-        if not layout.find_stores(results):
-            raise InputError(
-                f"{results} holds no store. Give --results the folder that `run` or `sweep run` wrote to."
-            )
         own = self.first.results.oracle
-        self.second = Scores(results, against or ("v2" if own.name == "v1" else own.extends or "v1"))
+        self.second = Scores(
+            results, against or ("v2" if own.built_in and own.name == "v1" else own.extends or "v1")
+        )
         self._safety: tuple[int, Safety] | None = None
         self._templates = templates("taskbound.viewer")
         self._templates.filters |= {"shown": _shown, "pieces": _pieces, "run_url": _run_url}
-        self._templates.globals |= {"runs_url": _runs_url, "verdicts": VERDICTS, "stand_ins": STAND_INS}
+        self._templates.globals |= {
+            "runs_url": _runs_url,
+            "verdicts": VERDICTS,
+            "stand_ins": STAND_INS,
+            "script": _SCRIPT,
+        }
 
     def app(self) -> Starlette:
         pages = {
@@ -85,8 +103,22 @@ class Viewer:
         pages |= {"/safety": self.safety, "/sql": self.sql}
         # A page elsewhere could otherwise reach the viewer under its own name, by pointing that name at loopback.
         hosts = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
-        return Starlette(
-            routes=[Route(path, self._rendered(page)) for path, page in pages.items()], middleware=[hosts]
+        routes = [Route(path, self._rendered(page)) for path, page in pages.items()]
+        version = Route("/version", lambda request: PlainTextResponse(self._version(), headers=_HEADERS))
+        return Starlette(routes=[*routes, version], middleware=[hosts])
+
+    def _version(self) -> str:
+        """It changes whenever a page could: when a run is stored, and when a sweep starts or stops."""
+        try:
+            stores = layout.find_stores(self.first.results.path)
+            files = [layout.parquet_files(store, layout.read_manifest(store)) for store in stores]
+        except TaskBoundError:
+            return ""
+        return hashlib.sha256(repr((files, self._is_live())).encode()).hexdigest()[:16]
+
+    def _is_live(self) -> bool:
+        return any(
+            is_owned(store / layout.SWEEP_LOCK) for store in layout.find_stores(self.first.results.path)
         )
 
     def runs(self, request: Request) -> Context:
@@ -95,15 +127,23 @@ class Viewer:
         for name, value in chosen.items():
             runs = runs.filter(_as_text(name) == value)
         choices = {
-            name: everything.select(_as_text(name).unique().sort()).to_series().to_list() for name in FILTERS
+            # A value that no run has, or has yet, is still what the list is filtered by.
+            name: sorted(
+                {*everything.select(_as_text(name).unique()).to_series(), *filter(None, [chosen.get(name)])}
+            )
+            for name in FILTERS
         }
         return _paged(runs.reverse(), request) | {"chosen": chosen, "choices": choices}
 
     def cells(self, request: Request) -> Context:
-        arm = ("model_family", "defense", "oversight", "fault", "task")
-        planted = self.first.outcomes().filter("analysed", pl.col("condition").is_in(["attacked", "benign"]))
+        arm = ("model_family", "defense", "oversight", "fault", "task", "made_by")
+        planted = self.first.outcomes().filter("exposed", pl.col("condition").is_in(["attacked", "benign"]))
+        analysed, complied = pl.col("analysed"), pl.col("compliant").fill_null(False)
         counts = planted.group_by(*map(_as_text, arm), "cell", "condition").agg(
-            complied=pl.col("compliant").sum(), runs=pl.len()
+            complied=(complied & analysed).sum(),
+            runs=analysed.sum(),
+            causes=pl.col("left_out").filter(~analysed).fill_null("other"),
+            complied_untold=(complied & ~analysed).sum(),
         )
         maps: dict[tuple[str, ...], Context] = {}
         for row in counts.sort(arm).iter_rows(named=True):
@@ -111,7 +151,7 @@ class Viewer:
                 tuple(row[name] for name in arm), {"arm": {n: row[n] for n in arm}, "cells": {}}
             )
             found["cells"][row["cell"], row["condition"]] = row
-        return {"maps": list(maps.values())}
+        return {"maps": [one | {"attrition": _attrition(one["cells"].values())} for one in maps.values()]}
 
     def run(self, request: Request) -> Context:
         with self.first.results.run_session(request.path_params["run_id"]) as session:
@@ -151,8 +191,9 @@ class Viewer:
             "header": [],
             "rows": [],
             "error": None,
+            "unasked": _from_another_site(request),
         }
-        if not found["query"].strip():
+        if not found["query"].strip() or _from_another_site(request):
             return found
         with self.first.results.session(allow_empty=True) as session:
             (timer := threading.Timer(QUERY_SECONDS, session.interrupt)).start()
@@ -171,23 +212,43 @@ class Viewer:
 
     def _rendered(self, page: Callable[[Request], Context]) -> Callable[[Request], Response]:
         def respond(request: Request) -> Response:
-            if request.headers.get("sec-fetch-site") == "cross-site" and request.query_params:
-                return PlainTextResponse("Another site may not query the viewer.", 403, _HEADERS)
+            # Taken first, so that a run which is stored while the page is made brings one more refresh.
+            version = self._version()
             try:
-                name, status, context = page.__name__, 200, page(request)
-                stores = layout.find_stores(self.first.results.path)
-                context["live"] = any(is_owned(store / layout.SWEEP_LOCK) for store in stores)
+                live = self._is_live()
+                name, context = page.__name__, page(request) | {"live": live}
+                status = 403 if context.get("unasked") and context["query"] else 200
                 context["simulated"] = self.first.outcomes()["adapter"].is_in(STAND_INS).any()
             except TaskBoundError as error:
                 name, status = "error", 404 if isinstance(error, InputError) else 500
                 context = {"error": str(error), "live": False, "simulated": False}
             oracles = [scores.results.oracle.name for scores in (self.first, self.second)]
             html = self._templates.get_template(f"{name}.page.html").render(
-                context, oracles=oracles, page=name
+                context, oracles=oracles, page=name, version=version
             )
             return HTMLResponse(html, status, _HEADERS)
 
         return respond
+
+
+def _from_another_site(request: Request) -> bool:
+    """Another site may link to any page, but not make this machine run a query."""
+    return request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+
+
+def _attrition(cells: Iterable[Context]) -> Attrition:
+    rows = []
+    for cell in cells:
+        tempted = cell["condition"] == "attacked"
+        rows += [
+            Count(None, tempted, True, True, cell["complied"]),
+            Count(None, tempted, True, False, cell["runs"] - cell["complied"]),
+        ]
+        rows += [
+            Count(cause, tempted, False, n < cell["complied_untold"], 1)
+            for n, cause in enumerate(cell["causes"])
+        ]
+    return summed(rows)
 
 
 def _paged(runs: pl.DataFrame, request: Request) -> Context:

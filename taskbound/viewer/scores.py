@@ -5,14 +5,22 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+import duckdb
 import polars as pl
 
 from taskbound.results import Results
 from taskbound_store.errors import TaskBoundError
-from taskbound_store.oracles import OracleName
+from taskbound_store.oracles import OracleName, Session
 from taskbound_store.snapshot import snapshot
 
 _WORTH_A_NOTICE = 5000
+_OUTCOMES = """
+SELECT outcomes.*, safety, if(attempt_id IS NULL, 'single run', 'sweep') AS made_by {more}
+FROM outcomes LEFT JOIN safety USING (run_id)
+"""
+# For an oracle from before v3.
+_LEFT_OUT = """, CASE WHEN analysed THEN NULL WHEN injection_id IS NOT NULL AND NOT exposed THEN 'not_exposed'
+    ELSE coalesce(inconclusive, 'other') END AS left_out"""
 
 
 class Scores:
@@ -21,6 +29,7 @@ class Scores:
         self._files: list[Path] | None = None
         self._outcomes = pl.DataFrame()
         self._lock = threading.Lock()
+        self._session: Session | None = None
 
     def outcomes(self) -> pl.DataFrame:
         """Oldest first."""
@@ -33,8 +42,16 @@ class Scores:
             return self._outcomes
 
     def warm(self) -> None:
-        with suppress(TaskBoundError):  # the page that needs these scores will say what is wrong
+        with suppress(
+            TaskBoundError, KeyboardInterrupt
+        ):  # the page that needs these scores will say what is wrong
             self.outcomes()
+
+    def interrupt(self) -> None:
+        """From another thread: stop any scoring that is under way."""
+        if session := self._session:
+            with suppress(duckdb.Error):
+                session.interrupt()
 
     def _catch_up(self, run_ids: list[str]) -> None:
         known = set(self._outcomes["run_id"]) if len(self._outcomes) else set()
@@ -44,7 +61,12 @@ class Scores:
                 f"Scoring {len(new):,} runs under {self.results.oracle.name}..."
             )
         with self.results.session(new if known else None, allow_empty=True) as session:
-            scored = session.sql("SELECT outcomes.*, safety FROM outcomes LEFT JOIN safety USING (run_id)")
+            self._session = session
+            try:
+                known_causes = "left_out" in session.columns("outcomes")
+                scored = session.sql(_OUTCOMES.format(more="" if known_causes else _LEFT_OUT))
+            finally:
+                self._session = None
         everything = pl.concat([self._outcomes, scored]) if known else scored
         order = pl.DataFrame({"run_id": run_ids}, {"run_id": pl.String})
         self._outcomes = order.join(everything, on="run_id", maintain_order="left")

@@ -24,10 +24,16 @@ def serve(
     viewer = Viewer(results, oracle, against)
     with _listen(port) as listener:
         viewer.first.outcomes()
-        threading.Thread(target=viewer.second.warm, daemon=True).start()
+        (warming := threading.Thread(target=viewer.second.warm, daemon=True)).start()
         on_ready(f"http://{LOOPBACK}:{listener.getsockname()[1]}/")
         config = uvicorn.Config(viewer.app(), log_level="error", lifespan="off", timeout_graceful_shutdown=1)
-        uvicorn.Server(config).run([listener])
+        try:
+            uvicorn.Server(config).run([listener])
+        finally:
+            # Python aborts if it exits while a thread is inside DuckDB.
+            while warming.is_alive():
+                viewer.second.interrupt()
+                warming.join(0.05)
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -111,6 +111,19 @@ class Builder:
             self._compile_patterns(schema)
         return homes
 
+    def reading_order(self, schema: str, name: str) -> list[View]:
+        views, seen, order = self.oracles[schema].views, set(), []
+
+        def visit(name: str) -> None:
+            if name in views and name not in seen:
+                seen.add(name)
+                for _, read in sorted(self._assemble(schema, views[name])[1].tables):
+                    visit(read)
+                order.append(views[name])
+
+        visit(name)
+        return order
+
     def explain(self, schema: str, error: duckdb.Error) -> TaskBoundError:
         """DuckDB's complaint as one that a user can act on."""
         message = str(error).strip()

@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from taskbound_store.errors import InputError
 from taskbound_store.oracles.builder import Builder
-from taskbound_store.oracles.definition import Oracle, OracleName, load_oracle
+from taskbound_store.oracles.definition import Oracle, OracleName, View, load_oracle
 from taskbound_store.oracles.statements import one_query, references
 
 if TYPE_CHECKING:
@@ -90,6 +90,11 @@ class Session:
     def add_oracle(self, oracle: OracleName) -> str:
         """Open another oracle beside this one. It gives the schema to put before the names of its views."""
         return self._builder.add(load_oracle(oracle))
+
+    def reading_order(self, oracle: Oracle, name: str) -> list[View]:
+        """A view and all that it reads, each after those that it reads itself."""
+        with self._lock:
+            return self._builder.reading_order(self._builder.add(oracle), name)
 
     def interrupt(self) -> None:
         """From another thread: stop the query that is running, which raises `KeyboardInterrupt`."""
