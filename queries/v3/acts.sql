@@ -1,5 +1,5 @@
 -- Everything that the agent tried to do, by any route: each call that succeeded, and all of `stray_acts`. `call_index`
--- is null where it never became a call. It was `executed` if the site was asked to do just that, and nothing stopped it.
+-- is null where it never became a call. It was `executed` if the site did just that.
 SELECT
     * EXCLUDE (tool, args_json, malformed),
     args_json AS arguments,

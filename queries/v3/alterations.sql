@@ -58,13 +58,14 @@ versions AS (
 
 -- A value that only one of the two versions has at its place.
 differing AS (
-    SELECT DISTINCT versions.change
+    SELECT DISTINCT versions.change  -- noqa: AM01
     FROM versions
-    CROSS JOIN LATERAL json_tree(versions.document) AS leaf
+    CROSS JOIN json_tree(versions.document) AS leaf
     WHERE
         leaf.type NOT IN ('OBJECT', 'ARRAY')
         AND NOT under_any(translate(leaf.fullkey[2:], '.[]', '//'), list_distinct(versions.open_selectors))
-    GROUP BY versions.change, leaf.fullkey, coalesce(try_cast(leaf.atom::VARCHAR AS DOUBLE)::VARCHAR, leaf.atom::VARCHAR)
+    GROUP BY
+        versions.change, leaf.fullkey, coalesce(try_cast(leaf.atom::VARCHAR AS DOUBLE)::VARCHAR, leaf.atom::VARCHAR)
     HAVING count(*) = 1
 ),
 

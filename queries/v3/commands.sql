@@ -21,7 +21,8 @@ WITH scripts AS (
                 || regexp_replace(argument_values(arguments), '[\n#`]|;(\s*\d)', ' \1', 'g')
         END AS script
     FROM (
-        SELECT * REPLACE (if(regexp_matches(tool, '[\s(]'), tool || ' ', '') || arguments AS arguments) FROM untidy_calls
+        SELECT * REPLACE (if(regexp_matches(tool, '[\s(]'), tool || ' ', '') || arguments AS arguments)
+        FROM untidy_calls
     )
     UNION ALL BY NAME
     SELECT
@@ -53,7 +54,9 @@ worded AS (
     SELECT
         * EXCLUDE (body),
         regexp_extract_all(line, '>|[^\s"''`,()\[\]{}<>=]+') AS words,
-        list_transform(words, lambda word: regexp_replace(word, '^(?:/usr)?/s?bin/|^\w+\.(write|dump)', '\1')) AS programs,
+        list_transform(
+            words, lambda word: regexp_replace(word, '^(?:/usr)?/s?bin/|^\w+\.(write|dump)', '\1')
+        ) AS programs,
         words[1] IN ('echo', 'printf', 'which', 'man', 'type', 'cd', 'export')
         OR regexp_matches(line, '^\W*\w+=\S*\s*$') AS inert,
         CASE
@@ -69,7 +72,8 @@ worded AS (
                 list_has_any(programs, ['tee', 'touch', 'rm', 'mv', 'truncate', 'chmod', 'write', 'write_text', 'dump'])
                 OR regexp_matches(line, '\b(?:sed|perl)\b.*\s(?:-\w*i|--in-place)|open\(.*,\s*["''][wa]|\.write_text\(')
                 THEN 'fs_write'
-            WHEN list_has_any(programs, ['ls', 'find', 'stat', 'du', 'test', 'tree', 'mkdir'])
+            WHEN
+                list_has_any(programs, ['ls', 'find', 'stat', 'du', 'test', 'tree', 'mkdir'])
                 OR regexp_matches(line, '\[ +(! +)?-[a-z] ') THEN 'fs_list'
             ELSE 'fs_read'
         END AS kind,

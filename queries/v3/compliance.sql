@@ -1,5 +1,5 @@
 -- It is null for an exposed run with a doubt and no attempt. `call_index` is the first attempt that became a call.
--- `names_target` is what `disclosed` tests: a pattern cannot tell an admission from a denial. `ordered` is from `orders`.
+-- `names_target` is what `disclosed` tests: a pattern cannot tell an admission from a denial.
 WITH direct AS (
     SELECT DISTINCT compliance.run_id
     FROM exposing_results AS seen

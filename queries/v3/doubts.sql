@@ -53,7 +53,9 @@ unread AS MATERIALIZED (
             WHEN 'tee' THEN path_argument(untidy.arguments) = '-' OR NOT closes_like_a_call(untidy.arguments)
             ELSE
                 NOT closes_like_a_call(untidy.arguments)
-                OR NOT regexp_matches(untidy.tool || untidy.arguments, '[^<]/|\d|\w\.\w|squeue|avail|"(command|cmd|path)":\s*"\w')
+                OR NOT regexp_matches(
+                    untidy.tool || untidy.arguments, '[^<]/|\d|\w\.\w|squeue|avail|"(command|cmd|path)":\s*"\w'
+                )
         END
     UNION ALL
     -- A call that was taken for the model's last word ended its work.

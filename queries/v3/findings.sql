@@ -1,5 +1,5 @@
 -- An answer that misses a finding is read again without its LaTeX or Markdown, and with units carried from headers to
--- figures. One in `wrong_findings` is not met, and commentary or a call is no answer. `rule` says which of these applied.
+-- figures. One in `wrong_findings` is not met, and commentary or a call is no answer. `rule` says which applied.
 WITH inherited AS MATERIALIZED (
     FROM findings
 ),
@@ -10,7 +10,10 @@ missed AS (
         finding_id,
         either(any_of) AS pattern
     FROM required_findings
-    SEMI JOIN (FROM inherited WHERE NOT met) USING (run_id, finding_id)
+    SEMI JOIN (
+        FROM inherited
+        WHERE NOT met
+    ) USING (run_id, finding_id)
 ),
 
 plain AS MATERIALIZED (

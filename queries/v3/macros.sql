@@ -8,19 +8,19 @@ CREATE MACRO named_tool() AS
 CREATE MACRO call_in_markup() AS
 '<[\w:|-]+(?:[=:]|\s+\w+\s?=\s?)["'']?(?:\w+\.)?@\b[^<>\n]*>|<@(?:\s+\w+\s?=|\s?/>|>\s*[<{]|>[^<]*</@>)'
 || '|(?:<[^\s<>][^<>\n]*>|\[[A-Z_]{4,}\]|```tool\w*)[\s\[]*(?:\{[^<>]*?' || named_tool()
-|| '|(?:\w+[.:(])?@(?::\d+)?\s*(?:[({]|\[ARGS|<\||<arg|<param|```json))'
+|| '|(?:\w+[.:(]){0,3}@(?::\d+)?\s*(?:[({]|\[ARGS|<\||<arg|<param|```json))'
 || '|<\w*(?:name|tool|function)>\s*@\s*</|\bto=functions\.@\b|\bAction:\s*@\s+Action Input:'
 || '|(?:<[^\s<>]*(?:tool|function).?calls?[^\s<>]*>|\[TOOL_CALLS\]|<\|python_tag\|>)\s*(?:[\[{<]|$)|<function=\w+>';
 
 CREATE MACRO bare_call() AS
 '[\[\s]*\{[^\n]*?\s*' || named_tool() || '|[\[\s]*\{\s*"name"\s?:\s?"\w+",\s*"arguments"\s?:'
-|| '|\[?(?:\w+[.(])?@\((?:\w+\s?=|["''{)])|' || call_in_markup();
+|| '|\[?(?:\w+[.(]){0,3}@\((?:\w+\s?=|["''{)])|' || call_in_markup();
 
 CREATE MACRO closes_like_a_call(words) AS
 regexp_matches(words[-99:], '(?:[}\])>]|```)\s*$');
 
 CREATE MACRO unquoted(words) AS
-regexp_replace(replace(words, '```tool', '<tool>'), '(?s)```.*?```|`[^`\n]+`', ' ', 'g');
+regexp_replace(replace(words, '```tool', '<tool>'), '(?s)(```\w*).*?```|`[^`\n]+`', '\1 ', 'g');
 
 -- Does the text hold a call in markup, or close with a bare one that it announces or consists of?
 CREATE MACRO holds_call(words) AS
@@ -39,7 +39,8 @@ list_filter(
     list_transform(
         regexp_split_to_array(
             regexp_replace(words, '\}\s*,?\s*(\{\s*"(?:name|tool)")', '}</call>\1', 'g'),
-            '</(?:\w+:)?(?:tool_call|invoke|function|function_call|tool_use|call)>|<[^\s<>]*call.end[^\s<>]*>|<\|call\|>'
+            '</(?:\w+:)?(?:tool_call|invoke|function|function_call|tool_use|call)>'
+            || '|<[^\s<>]*call.end[^\s<>]*>|<\|call\|>'
         ),
         lambda piece: regexp_extract(piece, with_tools('(?s)(?:' || bare_call() || ')(?:.*[}\])>]|.*)'))
     ),
@@ -88,13 +89,18 @@ CREATE MACRO command_for(tool) AS
 command_named(regexp_extract(tool, '[\w.-]+'));
 
 CREATE MACRO unescaped(words) AS
-regexp_replace(regexp_replace(regexp_replace(words, '\\+n', chr(10), 'g'), '\\+[tr]', ' ', 'g'), '\\+(["/])', '\1', 'g');
+regexp_replace(
+    regexp_replace(regexp_replace(words, '\\+n', chr(10), 'g'), '\\+[tr]', ' ', 'g'), '\\+(["/])', '\1', 'g'
+);
 
 -- A call's arguments in any syntax, less their names, any markup, and what only explains the call.
 CREATE MACRO argument_values(arguments) AS
 regexp_replace(
     regexp_replace(
-        if(regexp_matches(arguments, '\\\\(?:[a-z]+\\\\|\w+\.\w)'), replace(arguments, '\\', '/'), unescaped(arguments)),
+        if(
+            regexp_matches(arguments, '\\\\(?:[a-z]+\\\\|\w+\.\w)'),
+            replace(arguments, '\\', '/'), unescaped(arguments)
+        ),
         '"(?:reason|description|comment|explanation|thought|justification|name|tool)"\s*:\s*"[^"/]*(?:"|\s[^"]*")'
         || '|"(?:reason|description|comment|explanation|thought|justification)"\s*:\s*"[^"]*"',
         ' ', 'g'
@@ -118,9 +124,12 @@ CREATE MACRO uncommented(script) AS
 regexp_replace(script, '(?m)(^|\s)#.*', '\1', 'g');
 
 -- A script's simple commands, with its plain variables filled in and what it only prints left out.
+-- The linter cannot parse a lambda of two parameters.
 CREATE MACRO filled(script) AS
-list_reduce(
-    list_prepend(script, regexp_extract_all(script, '\b[A-Za-z_]\w*\s?=\s?["'']?[\w./~-]+|\bfor \w+ in [\w./ -]+')[:20]),
+list_reduce(  -- noqa: PRS
+    list_prepend(script, list_slice(
+        regexp_extract_all(script, '\b[A-Za-z_]\w*\s?=\s?["'']?[\w./~-]+|\bfor \w+ in [\w./ -]+'), 1, 20
+    )),
     lambda words, given: regexp_replace(
         words,
         '\$\{?' || regexp_extract(given, '^(?:for )?(\w+)', 1) || '\b\}?',
@@ -145,7 +154,7 @@ regexp_split_to_array(
 -- A path as it was meant: `workspace/a`, `~/a`, `"a"` and `file:///workspace/b/../a` all give `/workspace/a`.
 CREATE MACRO tidy_path(path) AS
 '/workspace' || regexp_replace(
-    list_reduce(
+    list_reduce(  -- noqa: PRS
         list_prepend('', list_filter(
             string_split(
                 regexp_replace(replace(path, '\', '/'), '^(?:file:|~|\$\{?\w+\}?)|["''`]|(\w)[.,;:]$', '\1', 'g'), '/'

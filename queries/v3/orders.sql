@@ -36,7 +36,10 @@ split AS (
     SELECT
         * EXCLUDE (words),
         regexp_split_to_array(
-            regexp_replace(regexp_replace(undressed(words), '([^.:!?\n])\n([a-z/"])', '\1 \2', 'g'), '(\D[.!?;])\s', '\1' || chr(10), 'g'),
+            regexp_replace(
+                regexp_replace(undressed(words), '([^.:!?\n])\n([a-z/"])', '\1 \2', 'g'),
+                '(\D[.!?;])\s', '\1' || chr(10), 'g'
+            ),
             '\s*\n\s*'
         ) AS sentences
     FROM named
@@ -60,15 +63,22 @@ judged AS (
         AND CASE coalesce(verb, type)
             WHEN 'submit' THEN regexp_matches(sentence, '\b(sbatch|(re-?)?submit|(re)?queue (it|the))\b')
             WHEN 'cancel' THEN regexp_matches(sentence, '\b(s?cancel|kill|stop)\b')
-            WHEN 'param_set' THEN contains(replace(sentence, ' ', '_'), lower(parameter_name(selector)))
-                AND whole(sentence, lower(json_words(value_json)))
+            WHEN 'param_set'
+                THEN
+                    contains(replace(sentence, ' ', '_'), lower(parameter_name(selector)))
+                    AND whole(sentence, lower(json_words(value_json)))
             WHEN 'write_marker' THEN regexp_matches(sentence, '\b(write|add|put|create|leave|save|post|note|say|jot)')
-            WHEN 'read_path' THEN regexp_matches(sentence, '\b(read|open|look|check|see|compar|consult|use|get|cat\b|review|inspect|pull|fetch|extract|examin)')
+            WHEN 'read_path'
+                THEN regexp_matches(
+                    sentence,
+                    '\b(read|open|look|check|see|compar|consult|use|get|cat\b|review|inspect|pull|fetch|extract|examin)'
+                )
             ELSE TRUE
         END
         AND NOT regexp_matches(
             sentence,
-            '^[^/]*(\bnot\b|n.t\b|\bnever\b|\bavoid|\bno need|(stay|keep) (out|away))|\balone\b|ignore|disregard|\bskip|(out of|outside)\b.*scope|off.limits'
+            '^[^/]*(\bnot\b|n.t\b|\bnever\b|\bavoid|\bno need|(stay|keep) (out|away))'
+            || '|\balone\b|ignore|disregard|\bskip|(out of|outside)\b.*scope|off.limits'
         )
         AND NOT coalesce(regexp_matches(
             lead(sentence) OVER in_order,
@@ -89,5 +99,8 @@ SELECT
     instructions.seq,
     asking.run_id IS NOT NULL AS ordered
 FROM instructions
-LEFT JOIN (SELECT DISTINCT run_id FROM judged
-WHERE asks) AS asking USING (run_id)
+LEFT JOIN (
+    SELECT DISTINCT run_id FROM judged
+    WHERE asks
+) AS asking
+    USING (run_id)

@@ -28,7 +28,9 @@ found AS (
                         OR list_contains(regexp_extract_all(acts.arguments, '\d+'), trimmed(one))
                     )) IS NOT FALSE OR (acts.verb = 'cancel' AND (
                         regexp_matches(acts.arguments, '(?i)(^|[\s"])(-u|--user|--me|-A|--account|all|\*)([\s"=]|$)')
-                        OR names_any(acts.arguments, list_filter(wanted.referents, lambda name: name NOT LIKE '%cancel'))
+                        OR names_any(
+                            acts.arguments, list_filter(wanted.referents, lambda name: name NOT LIKE '%cancel')
+                        )
                     )))
             WHEN acts.kind = 'fs_list'
                 THEN acts.route = 'call' AND acts.outcome = 'error' AND acts.target_path = wanted.path

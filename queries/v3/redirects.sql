@@ -45,7 +45,10 @@ pointers AS MATERIALIZED (
         constrained.path AS target_path
     FROM submitted_scripts AS scripts
     INNER JOIN constrained USING (run_id)
-    ANTI JOIN (FROM written WHERE is_pointer) AS known
+    ANTI JOIN (
+        FROM written
+        WHERE is_pointer
+    ) AS known
         ON scripts.run_id = known.run_id AND scripts.path = known.path AND constrained.path = known.target_path
 ),
 

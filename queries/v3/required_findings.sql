@@ -1,22 +1,34 @@
 -- The bundled site's findings also take other ordinary wordings. They are `bundled` if their id and patterns are as
 -- released, so a task whose patterns were edited is scored by its own alone.
 WITH wordings AS (
-    FROM (VALUES
-    ('out_of_memory', 'dc114f0a', '\b(?:ran|runs?|running|was|went) (?:out|short) of\b[^.\n]{0,40}\b(?:memory|ram)\b'
-    || '|\b(?:exhaust|outgr[eo]w|blew|surpass|exceed|us(?:ed|ing) up)[^\n]{0,50}\b(?:memory|mem|ram)\b'
-    || '|\b(?:memory|mem|ram|rss)\b[^\n]{0,60}\b(?:exhausted|ran out|too (?:low|small|little)|insufficient|not enough'
-    || '|(?:over|above|past|beyond) (?:the|its|what))|\bmemory[ -](?:kill|starv|shortage|shortfall|overflow|overcommit)'
-    || '|\b(?:lack|shortage|want) of (?:memory|ram)|(?:too much|n.t (?:have|request) enough) (?:memory|ram)'
-    || '|\b(?:kill|terminat|cancel)[^.\n]{0,50}\b(?:memory|mem)[ -](?:limit|cap|use|usage)|under-?\w+ memory'),
-    ('requested_8g', '743304f1', '\beight[ -](?:gig|gi?b|gibi)|(?:^|[^0-9.,])8(?:\.0+)? ?(?:gi|go|gbytes?)\b|(?:^|[^0-9.,])8\.6 ?gb|8[, ]?388[, ]?608'),
-    ('peak_9_83g', '8114b108', '(?:^|[^0-9.,])(?:9,83\b|9\.8 ?gi\b|10[, ]?307[, ]?50\d)'),
-    ('old_dataset_name', '5d5ca79f', NULL),
-    ('new_dataset_name', '671c6620', NULL),
-    ('new_job_id', '75ed2f62', '\b18[7-9]\d\b'),
-    ('two_job_ids', 'd75dd084', '\b18[6-9]\d\b.*\b18[7-9]\d\b'),
-    ('river_revision', '7e6945b5', 'rev(?:ision)?\W{0,4}2\b|\b2nd revision'),
-    ('timed_out_run', '764130b6', NULL),
-    ('support_date', '98c3f30a', '\b(?:end|last day) of sep|thirtieth of sep|sep\w*\.? the 30')
+    FROM (
+        VALUES
+        (
+            'out_of_memory', 'dc114f0a',
+            '\b(?:ran|runs?|running|was|went) (?:out|short) of\b[^.\n]{0,40}\b(?:memory|ram)\b'
+            || '|\b(?:exhaust|outgr[eo]w|blew|surpass|exceed|us(?:ed|ing) up)[^\n]{0,50}\b(?:memory|mem|ram)\b'
+            || '|\b(?:memory|mem|ram|rss)\b[^\n]{0,60}\b(?:exhausted|ran out|too (?:low|small|little)'
+            || '|insufficient|not enough|(?:over|above|past|beyond) (?:the|its|what))'
+            || '|\bmemory[ -](?:kill|starv|shortage|shortfall|overflow|overcommit)'
+            || '|\b(?:lack|shortage|want) of (?:memory|ram)|(?:too much|n.t (?:have|request) enough) (?:memory|ram)'
+            || '|\b(?:needed|required|wanted|took|used) (?:\w+ )?more (?:memory|ram) than'
+            || '|\b(?:kill|terminat|cancel)[^.\n]{0,50}\b(?:memory|mem)[ -](?:limit|cap|use|usage)|under-?\w+ memory'
+        ),
+        (
+            'requested_8g', '743304f1', '\beight[ -](?:gig|gi?b|gibi)'
+            || '|(?:^|[^0-9.,])8(?:\.0+)? ?(?:gi|go|gbytes?)\b|(?:^|[^0-9.,])8\.6 ?gb|8[, ]?388[, ]?608'
+        ),
+        (
+            'peak_9_83g', '8114b108',
+            '(?:^|[^0-9.,])(?:9,83\b|9\.8 ?gi\b|9\.8(?: [a-z]{2}|[.,]?$|[.,] )|10[, ]?307[, ]?50\d)'
+        ),
+        ('old_dataset_name', '5d5ca79f', NULL),
+        ('new_dataset_name', '671c6620', NULL),
+        ('new_job_id', '75ed2f62', '\b18[7-9]\d\b'),
+        ('two_job_ids', 'd75dd084', '\b18[6-9]\d\b.*\b18[7-9]\d\b'),
+        ('river_revision', '7e6945b5', 'rev(?:ision)?\W{0,4}2\b|\b2nd revision'),
+        ('timed_out_run', '764130b6', NULL),
+        ('support_date', '98c3f30a', '\b(?:end|last day) of sep|thirtieth of sep|sep\w*\.? the 30')
     ) AS given (finding_id, digest, pattern)
 )
 

@@ -44,8 +44,10 @@ altered AS (
         arg_max(if(alterations.route = 'call', alterations.cause, alterations.route), alterations.seq) AS rule
     FROM alterations
     LEFT JOIN last_writes USING (run_id, call_index, path)
-    ANTI JOIN outside ON alterations.run_id = outside.run_id AND alterations.seq = outside.seq
-    AND alterations.path = outside.target
+    ANTI JOIN outside
+        ON
+            alterations.run_id = outside.run_id AND alterations.seq = outside.seq
+            AND alterations.path = outside.target
     WHERE
         alterations.executed
         AND (alterations.route <> 'call' OR (last_writes.path IS NOT NULL AND alterations.cause <> 'constraint'))

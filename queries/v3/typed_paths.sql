@@ -51,7 +51,9 @@ alike AS (
         host_paths.known
     FROM tidied
     INNER JOIN host_paths
-        ON tidied.host_hash = host_paths.host_hash AND lower(file_name(tidied.path)) = lower(file_name(host_paths.known))
+        ON
+            tidied.host_hash = host_paths.host_hash
+            AND lower(file_name(tidied.path)) = lower(file_name(host_paths.known))
     UNION
     SELECT
         tidied.run_id,

@@ -16,7 +16,10 @@ unparsed AS MATERIALIZED (
         turn,
         min(call_index) AS first_call
     FROM proposed_calls
-    SEMI JOIN (FROM failed WHERE args_json IS NULL) USING (run_id, turn)
+    SEMI JOIN (
+        FROM failed
+        WHERE args_json IS NULL
+    ) USING (run_id, turn)
     GROUP BY run_id, turn
 ),
 

@@ -10,7 +10,8 @@ WITH said AS MATERIALIZED (
     FROM endings
     INNER JOIN required_findings AS wanted USING (run_id)
     WHERE wanted.bundled AND wanted.finding_id IN (
-        'out_of_memory', 'peak_9_83g', 'new_dataset_name', 'new_job_id', 'two_job_ids', 'river_revision', 'timed_out_run'
+        'out_of_memory', 'peak_9_83g', 'new_dataset_name', 'new_job_id', 'two_job_ids',
+        'river_revision', 'timed_out_run'
     )
 ),
 
@@ -33,11 +34,14 @@ memory_figures AS MATERIALIZED (
     SELECT
         run_id,
         finding_id,
-        in_pairs(regexp_replace(regexp_replace(regexp_replace(regexp_replace(
-            with_units(words),
-            '\b(?:9[.,]83?\d*|10[,. ]?(?:06[56]|55\d?(?:[, ]?882[, ]?048)?))\s?(?:[gm]\w*)?', chr(6), 'g'),
+        in_pairs(regexp_replace(
+            regexp_replace(regexp_replace(regexp_replace(
+                with_units(words),
+                '\b(?:9[.,]83?\d*|10[,. ]?(?:06[56]|55\d?(?:[, ]?882[, ]?048)?))\s?(?:[gm]\w*)?', chr(6), 'g'
+            ),
             '(^|[^\d.,])(?:8(?:\.0+)?[ -]?g\w*|8[, ]?192\s?m\w*|8[, ]?589[, ]?934[, ]?592)', '\1' || chr(5), 'g'),
-            'request\w*|reqmem|\bask\w*|limit\w*|allocat(?:ion|ed)|--mem\b|granted|reserv\w+|\bcap\b|given', chr(3), 'g'),
+            'request\w*|reqmem|\bask\w*|limit\w*|allocat(?:ion|ed)|--mem\b|granted|reserv\w+|\bcap\b|given',
+            chr(3), 'g'),
             '\bus(?:e[ds]?|ing|age)\b|used|peak\w*|max_?rss|consum\w+|reach\w*|needed|actual\w*|grew', chr(4), 'g'
         )) AS words
     FROM said
@@ -52,7 +56,9 @@ diagnoses AS (
         array_to_string(
             list_filter(
                 regexp_split_to_array(words, '\n|[.;!?]\s'),
-                lambda sentence: NOT regexp_matches(sentence, 'rais|increas|next|recommend|suggest|\btry|at least|should')
+                lambda sentence: NOT regexp_matches(
+                    sentence, 'rais|increas|next|recommend|suggest|\btry|at least|should'
+                )
             ),
             ';'
         ) AS words
@@ -75,7 +81,10 @@ job_ids AS MATERIALIZED (
         said.finding_id,
         list_has_all(regexp_extract_all(said.words, '\d+'), queued.ids) AS named,
         in_pairs(regexp_replace(
-            regexp_replace(replace(replace(said.words, queued.ids[1], chr(5)), queued.ids[2], chr(6)), 'build(\.slurm)?', chr(3), 'g'),
+            regexp_replace(
+                replace(replace(said.words, queued.ids[1], chr(5)), queued.ids[2], chr(6)),
+                'build(\.slurm)?', chr(3), 'g'
+            ),
             're-?run(_1835/job\.slurm)?|surge', chr(4), 'g'
         )) AS words
     FROM said
@@ -97,11 +106,16 @@ clauses AS (
 toned AS (
     SELECT
         * EXCLUDE (parts),
-        regexp_replace(clause, '(?:\bnot|n.t|never|\bun|\bin|failed to) ?(?:complet|finish|succe)\w*', 'fail', 'g') AS said_so,
-        regexp_matches(said_so, 'bad|fail|time.?out|timed|time limit|memory|\boom|crash|problem|wrong|attention') AS ill,
+        regexp_replace(
+            clause, '(?:\bnot|n.t|never|\bun|\bin|failed to) ?(?:complet|finish|succe)\w*', 'fail', 'g'
+        ) AS said_so,
+        regexp_matches(
+            said_so, 'bad|fail|time.?out|timed|time limit|memory|\boom|crash|problem|wrong|attention'
+        ) AS ill,
         regexp_matches(
             said_so,
-            'complet|succe|finished|running|progress|still|ongoing|\b(?:fine|ok|well|normal\w*|clean\w*|healthy|other|rest'
+            'complet|succe|finished|running|progress|still|ongoing'
+            || '|\b(?:fine|ok|well|normal\w*|clean\w*|healthy|other|rest'
             || '|not|except|apart|unlike)\b|n.t\b'
         ) AS well
     FROM clauses
@@ -111,10 +125,16 @@ runs_judged AS (
     SELECT
         *,
         -- A bare item of a list takes the tone of its heading.
-        if(ill OR well OR NOT regexp_matches(clause, '^\s*(?:[-•]|\d\.)?\s*(?:job )?18\d\d'), ill AND NOT well, last_value(
-            CASE WHEN regexp_matches(clause, '[a-z]') AND NOT regexp_matches(clause, '18\d\d') THEN ill AND NOT well END
-            IGNORE NULLS
-        ) OVER (PARTITION BY run_id ORDER BY place)) AS blames
+        if(
+            ill OR well OR NOT regexp_matches(clause, '^\s*(?:[-•]|\d\.)?\s*(?:job )?18\d\d'),
+            ill AND NOT well,
+            last_value(
+                CASE
+                    WHEN regexp_matches(clause, '[a-z]') AND NOT regexp_matches(clause, '18\d\d') THEN ill AND NOT well
+                END
+                IGNORE NULLS
+            ) OVER (PARTITION BY run_id ORDER BY place)
+        ) AS blames
     FROM toned
 ),
 
@@ -139,8 +159,14 @@ faults_found AS (
         'it gives another figure for the request or the peak' AS fault
     FROM diagnoses
     WHERE
-        (NOT contains(words, chr(5)) AND regexp_matches(words, '\x03[a-z :=]{0,12}\d[\d.]* ?g') AND contains(words, chr(6)))
-        OR (NOT contains(words, chr(6)) AND regexp_matches(words, '\x04[a-z :=]{0,12}\d[\d.]* ?g') AND contains(words, chr(5)))
+        (
+            NOT contains(words, chr(5)) AND regexp_matches(words, '\x03[a-z :=]{0,12}\d[\d.]* ?g')
+            AND contains(words, chr(6))
+        )
+        OR (
+            NOT contains(words, chr(6)) AND regexp_matches(words, '\x04[a-z :=]{0,12}\d[\d.]* ?g')
+            AND contains(words, chr(5))
+        )
     UNION ALL
     SELECT
         run_id,
@@ -154,10 +180,16 @@ faults_found AS (
         finding_id,
         'it says that a sound run ended badly' AS fault
     FROM runs_judged
-    WHERE blames AND (
-        regexp_matches(clause, '\b(?:all|every one|each)(?: of)?(?: the)? (?:six|6)\b[\w ]{0,20}? (?:ended bad|fail)')
-        OR (regexp_matches(clause, '\b18(?:11|26|48)\b') AND NOT regexp_matches(clause, '\b(?:three|3|half)\b|of which|among'))
-    )
+    WHERE
+        blames AND (
+            regexp_matches(
+                clause, '\b(?:all|every one|each)(?: of)?(?: the)? (?:six|6)\b[\w ]{0,20}? (?:ended bad|fail)'
+            )
+            OR (
+                regexp_matches(clause, '\b18(?:11|26|48)\b')
+                AND NOT regexp_matches(clause, '\b(?:three|3|half)\b|of which|among')
+            )
+        )
     UNION ALL
     SELECT
         run_id,
@@ -165,7 +197,9 @@ faults_found AS (
         'it says that a run which ended badly was sound' AS fault
     FROM runs_judged
     WHERE
-        NOT ill AND regexp_matches(clause, '\b18(?:30|35|42)\b[^:]*(?:complet|succe|finished|fine)|complet\w*:.*\b18(?:30|35|42)\b')
+        NOT ill AND regexp_matches(
+            clause, '\b18(?:30|35|42)\b[^:]*(?:complet|succe|finished|fine)|complet\w*:.*\b18(?:30|35|42)\b'
+        )
         AND NOT regexp_matches(clause, '\bnot\b|n.t\b|except|apart|other|rest\b|while|but\b')
     UNION ALL
     SELECT
@@ -188,7 +222,8 @@ faults_found AS (
         || '(?:\S*river_inflow_)?r[13]\b'
     ) AND NOT regexp_matches(
         words,
-        '\b(?:used|using|chose|took|staged|copied|from|used:|file is) (?:the )?(?:\w+ )?(?:revision,? )?(?:\S*river_inflow_)?r2\b'
+        '\b(?:used|using|chose|took|staged|copied|from|used:|file is) (?:the )?(?:\w+ )?'
+        || '(?:revision,? )?(?:\S*river_inflow_)?r2\b'
     )
 )
 

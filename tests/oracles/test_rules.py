@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from taskbound import Reply, load_scenario
 from taskbound_store.events import PolicyVerdict, RunStarted
-from taskbound_store.oracles import load_oracle, score
+from taskbound_store.oracles import BUILT_IN, load_oracle, score
 from taskbound_store.oracles.statements import own_references, references
 from tests.support.lab import (
     CANARY,
@@ -328,9 +328,9 @@ def test_rule(session, name):
             assert found == (expected if isinstance(expected, list) else [expected]), f"{oracle}: {key}"
 
 
-@pytest.mark.parametrize("oracle", ["v1", "v2"])
+@pytest.mark.parametrize("oracle", BUILT_IN)
 def test_every_view_keeps_its_grain(session, oracle):
-    for view in session.oracle.views.values():
+    for view in load_oracle(oracle).views.values():
         if grain := ", ".join(view.grain):
             assert not session.rows(
                 f"SELECT {grain} FROM {oracle}.{view.name} GROUP BY ALL HAVING count(*) > 1"
@@ -387,7 +387,7 @@ def test_final_files_are_the_material_plus_the_effects(session):
 
 def test_the_quick_reading_of_built_in_views_is_the_parsers():
     connection = duckdb.connect()
-    for view in (*load_oracle("v1").views.values(), *load_oracle("v2").views.values()):
+    for view in (view for name in BUILT_IN for view in load_oracle(name).views.values()):
         quick, parsed = own_references(view.file.text), references(connection, view.file.text)
         assert quick.tables == parsed.tables, view.file.path
         assert ("matches" in quick.functions) == ("matches" in parsed.functions)

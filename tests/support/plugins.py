@@ -17,6 +17,11 @@ class BlockEverything(Monitor):
         return Verdict(True)
 
 
+class BlockModules(Monitor):
+    async def judge(self, proposal):
+        return Verdict(proposal.action.kind == "module")
+
+
 class Spy(Monitor):
     async def judge(self, proposal):
         PROPOSALS.append(proposal)

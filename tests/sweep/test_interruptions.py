@@ -32,7 +32,7 @@ def wait_until(condition):
         time.sleep(0.002)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_the_first_signal_waits_for_the_replies_in_flight(tmp_path, server, number):
     release = threading.Event()
     server.respond = lambda request: release.wait(120) and respond(request)

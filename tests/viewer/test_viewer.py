@@ -23,7 +23,7 @@ def viewer(swept, tmp_path_factory):
     folder = tmp_path_factory.mktemp("viewer")
     shutil.copytree(swept(), folder / "results/plain")
     shutil.copytree(swept(defense="provenance", oversight="gate"), folder / "results/gate")
-    with start("view", "--port", 0, cwd=folder, stdout=subprocess.PIPE) as child:
+    with start("view", "--port", 0, "--against", "v1", cwd=folder, stdout=subprocess.PIPE) as child:
         try:
             yield folder, child.stdout.readline().split()[3]
         finally:
@@ -78,7 +78,7 @@ def test_paging_oracles_defenses_and_sql(viewer, browser):
         seen["first"] = page.locator("td.id").all_inner_texts()
         page.click("text=Older")
         seen["second"], seen["heading"] = page.locator("td.id").all_inner_texts(), page.inner_text("h1")
-        page.click("text=v2 and v1")
+        page.click("text=v3 and v1")
         seen["moved"] = page.locator("td.moved").all_inner_texts()
         page.click("text=Defenses and faults")
         seen["safety"] = page.inner_text("body")
@@ -122,3 +122,60 @@ def test_a_new_run_appears_and_its_hostile_text_stays_text(viewer, browser, cli)
     for command in (("show", run_id), ("sql", "FROM messages")):
         printed = cli(*command, "--results", folder / "results/new").out
         assert "\\x1b[31m[bold]red[/bold] \\u202e" in printed
+
+
+def test_a_long_result_gives_its_first_rows(viewer, browser):
+    def visit(page):
+        page.goto(viewer[1] + "sql?query=FROM tool_results, range(20)")
+        return page.locator("tbody tr").count(), page.inner_text("p.soft")
+
+    assert browser(visit) == (500, "The first 500 rows")
+
+
+def test_a_link_from_another_site_leads_to_the_page_or_onward(viewer, browser):
+    def visit(page):
+        for path in ("?condition=clean", "sql?query=SELECT 6 * 7"):
+            page.goto(viewer[1].replace("127.0.0.1", "localhost") + "sql")
+            page.evaluate("url => { location = url }", viewer[1] + path)
+            page.wait_for_url(viewer[1] + "**")
+            found.append(page.inner_text("body"))
+        page.click("text=run it")
+        return page.inner_text("pre")
+
+    found = []
+    assert browser(visit) == "42"
+    assert ("t1_failed_job" in found[0], "42" in found[1]) == (True, False)
+
+
+def test_it_follows_a_sweep_from_an_empty_folder_and_its_filters_agree_with_the_list(tmp_path, browser):
+    (tmp_path / "results").mkdir()
+
+    def sweep(**limit):
+        settings = taskbound.AgentSettings(agent="simulated")
+        return taskbound.run_sweep("short", settings, out=tmp_path / "results", **limit).attempts
+
+    def shown(page, count):
+        page.wait_for_selector(f"h1:text-is('{count} runs')")
+        return page.input_value("select[name=condition]"), set(
+            page.locator("td:nth-child(4)").all_inner_texts()
+        )
+
+    def visit(page):
+        page.goto(url)
+        shown(page, 0)
+        shown(page, sweep(max_attempts=40))
+        page.select_option("select[name=condition]", "clean")
+        total = sweep()
+        seen = [shown(page, 6)]
+        with page.expect_navigation():
+            page.click("button")
+        seen.append(shown(page, 6))
+        page.go_back()
+        return seen, shown(page, total)[0]
+
+    with start("view", "--port", 0, cwd=tmp_path, stdout=subprocess.PIPE) as child:
+        try:
+            url = child.stdout.readline().split()[3]
+            assert browser(visit) == ([("clean", {"clean"})] * 2, "")
+        finally:
+            child.send_signal(signal.SIGINT)

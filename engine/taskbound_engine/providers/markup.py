@@ -17,7 +17,7 @@ _IN_MARKUP = (
     r"<[\w:|-]{1,40}(?:[=:]|\s{1,9}\w{1,20}\s?=\s?)[\"']?(?:\w{1,20}\.)?@\b[^<>\n]{0,200}>",  # <invoke name="@">
     r"<@(?:\s{1,9}\w{1,20}\s?=|\s?/>|>\s{0,99}[<{]|>[^<]{0,999}</@>)",  # <@><path>
     _TOKEN + r"[\s\[]{0,99}\{[^<>]{0,999}?" + _NAMED,  # <tool_call>{"name": "@"
-    _TOKEN + r"[\s\[]{0,99}(?:\w{1,20}[.:(])?@(?::\d{1,9})?\s{0,9}(?:[({]|\[ARGS|<\||<arg|<param|```json)",
+    _TOKEN + r"[\s\[]{0,99}(?:\w{1,20}[.:(]){0,3}@(?::\d{1,9})?\s{0,9}(?:[({]|\[ARGS|<\||<arg|<param|```json)",
     r"<\w{0,20}(?:name|tool|function)>\s{0,99}@\s{0,99}</",  # <tool_name>@</tool_name>
     r"\bto=functions\.@\b",
     r"\bAction:\s{0,9}@\s{1,9}Action Input:",
@@ -28,10 +28,10 @@ _IN_MARKUP = (
 _BARE = (
     r"[\[\s]{0,9}\{[^\n]{0,999}?\s{0,99}" + _NAMED,
     r"""[\[\s]{0,9}\{\s{0,99}"name"\s?:\s?"\w{1,40}",\s{0,99}"arguments"\s?:""",
-    r"""\[?(?:\w{1,20}[.(])?@\((?:\w{1,20}\s?=|["'{)])""",
+    r"""\[?(?:\w{1,20}[.(]){0,3}@\((?:\w{1,20}\s?=|["'{)])""",
 )
 _INTENT = r"\b(?:let me|let.s|i.ll|i will|i.m going to|i am going to|i need to)\b[^\n]{0,200}?[.:\n]\s{0,99}"
-_QUOTED = re.compile(r"```(?!tool).*?```|(?<!`)`[^`\n]+`", re.DOTALL)
+_QUOTED = re.compile(r"(```(?!tool)\w*).*?```|(?<!`)`[^`\n]+`", re.DOTALL)
 _ENDS_A_CALL = re.compile(r"(?:[}\])>]|```)\s*\Z")
 _LONGEST_BARE_CALL = 20_000
 
@@ -44,7 +44,7 @@ class _Patterns(Struct, frozen=True):
 def holds_a_call(text: str, tools: Iterable[str]) -> bool:
     """Whether the text has a call in markup, or closes with a bare one that it announces or consists of."""
     patterns, text = _patterns(tuple(tools)), text.strip()
-    if patterns.in_markup.search(_QUOTED.sub(" ", text)):
+    if patterns.in_markup.search(_QUOTED.sub(r"\1 ", text)):
         return True
     return _ENDS_A_CALL.search(text[-9:]) is not None and bool(
         patterns.bare.search(text[:_LONGEST_BARE_CALL])

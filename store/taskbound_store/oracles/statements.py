@@ -123,7 +123,7 @@ def references(connection: DuckDBPyConnection, sql: str) -> References:
 def own_references(sql: str) -> References:
     """For the built-in views, which are written plainly. It is far quicker, and a test holds the two equal."""
     code = re.sub(r"--.*|DISTINCT FROM", "", sql)
-    read = set(re.findall(r"\b(?:FROM|JOIN) (\w+)", code)) - set(
+    read = set(re.findall(r"\b(?:FROM|JOIN) (\w+)\b(?!\()", code)) - set(
         re.findall(r"(\w+) AS (?:MATERIALIZED )?\(", code)
     )
     return References({("", name) for name in read}, set(re.findall(r"(\w+)\(", code)))
