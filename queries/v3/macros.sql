@@ -252,7 +252,8 @@ CREATE MACRO with_units(words) AS
 regexp_replace(
     words,
     '(?m)(\d)( *(?:[|/)\]"]|[,.;]\s|[,.;]?$|vs\b|and\b|of\b|against\b))',
-    '\1 ' || regexp_extract(words, '(?:[(\[_]|[a-z,] +|\| *)([kmgt]i?b|[gm]\)|(?:giga|gibi)bytes)(?:[^a-z]|$)', 1) || '\2',
+    '\1 ' || regexp_extract(words, '(?:[(\[_]|[a-z,] +|\| *)([kmgt]i?b|[gm]\)|(?:giga|gibi)bytes)(?:[^a-z]|$)', 1)
+    || '\2',
     'g'
 );
 

@@ -11,7 +11,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -28,6 +28,10 @@ _TAKEOVER_SECONDS = 1.0
 # The last word of a claim whose owner touches it. Format 1 wrote claims without.
 _BEATS = "beats"
 
+# A claim that this process made and no longer holds was left by a failure, and need not be waited out.
+_TOKEN = secrets.token_hex(4)
+_held: set[str] = set()
+
 
 class _Found(Struct, frozen=True):
     text: str
@@ -35,6 +39,8 @@ class _Found(Struct, frozen=True):
 
     @property
     def owner_is_dead(self) -> bool:
+        if self.text.startswith(_signature()):
+            return self.text not in _held
         try:
             host, process, *_ = self.text.split()
             if host == socket.gethostname():
@@ -96,13 +102,15 @@ def sole_owner(lock: Path, wait: float) -> Iterator[Claim | None]:
 
     A live owner is waited for up to `wait` seconds. Unless that is 0, one that has gone silent is waited out.
     """
-    with exclusive_lock(lock, wait) as state:
-        claim = None if state == "busy" else _acquire(lock.with_suffix(".owner"), wait, state == "held")
-        if claim is None:
-            yield None
-            return
-        with claim.kept_fresh():
-            yield claim
+    _held.add(text := f"{_signature()}{secrets.token_hex(4)} {_BEATS}\n")
+    try:
+        with exclusive_lock(lock, wait) as state:
+            file = lock.with_suffix(".owner")
+            claim = None if state == "busy" else _acquire(file, text, wait, state == "held")
+            with claim.kept_fresh() if claim else nullcontext():
+                yield claim
+    finally:
+        _held.remove(text)
 
 
 def is_owned(lock: Path) -> bool:
@@ -124,8 +132,11 @@ def owner_advice(lock: Path) -> str:
     return f" It is process {words[1]} on {words[0]}; if that stops, its claim lapses in {STALE_SECONDS:g} seconds."
 
 
-def _acquire(file: Path, wait: float, locked_here: bool) -> Claim | None:
-    text = f"{socket.gethostname()} {os.getpid()} {secrets.token_hex(4)} {_BEATS}\n"
+def _signature() -> str:
+    return f"{socket.gethostname()} {os.getpid()} {_TOKEN}"
+
+
+def _acquire(file: Path, text: str, wait: float, locked_here: bool) -> Claim | None:
     deadline, first, announced = time.monotonic() + wait, _read(file), False
     while True:
         if (found := _read(file)) is None:

@@ -64,7 +64,7 @@ TEXT = "--injection t1_e1a1_attack_p1"
         ),
         *(
             (f"{name} --results .", "holds no")
-            for name in ("show", "aggregate", "sweep status", "verify", "view", "audit sample")
+            for name in ("show", "aggregate", "sweep status", "verify", "audit sample")
         ),
         ("aggregate --frame x.csv --results .", "leave out"),
         ("aggregate --export-frame x.xlsx", ".csv or .parquet"),

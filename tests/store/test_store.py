@@ -188,7 +188,7 @@ def test_without_flock_a_second_sweep_is_refused_and_a_dead_one_is_not(tmp_path,
     owner = tmp_path / "locks/sweep.owner"
     with Store(tmp_path).sole_sweep():
         claim = owner.read_text()
-        with pytest.raises(StoreError, match=r"another sweep.*sweep\.owner"), Store(tmp_path).sole_sweep():
+        with pytest.raises(StoreError, match=r"another sweep.*is process \d+"), Store(tmp_path).sole_sweep():
             pass
     with subprocess.Popen(["true"]) as ended:
         owner.write_text(claim.replace(f" {os.getpid()} ", f" {ended.pid} "))
