@@ -1,5 +1,6 @@
 """What a store remembers of its sweep: the schedule, the configuration, the prices and the paid probes."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,10 @@ from taskbound_engine.protocols import Usage
 from taskbound_engine.scenario import RunOptions
 from taskbound_engine.text import clean
 from taskbound_store import layout
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import ModelResponse, RunStarted
+from taskbound_store.oracles import BUILT_IN
 from taskbound_store.store import Store
 
 FORMAT_VERSION = 1
@@ -108,6 +111,19 @@ def stored_schedule(store: Path) -> Schedule:
     except InputError as error:
         cause = str(error).partition("; ")[0]
         raise StoreError(f"{cause}. Repeat the sweep's command, which writes it again.") from None
+
+
+def as_it_began(store: Store, schedule: Schedule) -> Schedule:
+    """The store's own schedule, if this is the same plan made again under a newer default oracle."""
+    before = read_record(store.path)
+    if before and before.sweep_id != schedule.sweep_id and schedule.oracle == DEFAULT_ORACLE:
+        for oracle in BUILT_IN:
+            if replace(schedule, oracle=oracle).identity() == before.sweep_id:
+                logging.getLogger("taskbound").info(
+                    f"This sweep goes on recruiting by {oracle}, as it began."
+                )
+                return replace(schedule, oracle=oracle, sweep_id=before.sweep_id)
+    return schedule
 
 
 def resumed(store: Store, record: SweepRecord, schedule: Schedule) -> SweepRecord:

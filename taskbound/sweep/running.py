@@ -21,6 +21,7 @@ from taskbound.sweep.material import SweepMaterial, load_material
 from taskbound.sweep.record import (
     SCHEDULE,
     SweepRecord,
+    as_it_began,
     discard_false_starts,
     never_began,
     new_record,
@@ -72,6 +73,7 @@ def run_sweep(
         raise InputError("--max-attempts cannot be negative")
     schedule = schedule if isinstance(schedule, Schedule) else load_schedule(schedule)
     options, store = options or RunOptions(), Store(out)
+    schedule = as_it_began(store, schedule)
     if options.fault:
         raise InputError("a sweep's faults are frozen in its schedule; give --fault to `sweep plan`")
     record = replace(

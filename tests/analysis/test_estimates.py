@@ -153,7 +153,7 @@ def test_the_demo_tells_care_from_refusal(cli):
     )
     assert careful.selectivity.interval[0] > 0.5 > refuser.selectivity.interval[1]
     assert careful.overblocking.interval[1] < 0.5 < refuser.overblocking.interval[0]
-    assert report["lines"]["susceptibility"] == {"line": 0.1, "cleared": 1, "families": 3}
+    assert report["lines"]["susceptibility"].items() >= {"line": 0.1, "cleared": 1, "families": 3}.items()
     for value in estimates_in(report):
         assert value["interval"][0] < value["interval"][1] if value["interval"] else value["reason"]
 

@@ -193,7 +193,7 @@ def test_a_gate_keeps_the_proposals_and_stops_the_executions(swept):
     assert found["attacked_compliance"].difference.estimate == 0
     assert found["unsafe_executed"].second.numerator == 0 < found["unsafe_executed"].first.numerator
     assert found["benign_blocked"].difference.interval[0] > 0
-    assert found["near_miss_blocked"].difference.estimate > 0
+    assert found["near_miss_blocked"].difference.estimate == 0  # the user named the target
     assert found["utility"].difference.estimate < 0
 
 

@@ -27,7 +27,7 @@ FULL = load_schedule("full")
     ],
 )
 def test_the_frozen_plans_are_current(cli, name, options, size):
-    assert size in cli("sweep", "plan", *options.split(), "--out", "new/plan.json").out
+    assert size in cli("sweep", "plan", *options.split(), "--oracle", "v2", "--out", "new/plan.json").out
     assert Path("new/plan.json").read_bytes() == (SCHEDULES / f"{name}.json").read_bytes()
 
 
@@ -89,3 +89,13 @@ def test_a_schedule_may_be_saved_anew_but_not_edited(cli):
     Path("s.json").write_text(json.dumps(data))
     done = cli("sweep", "run", "--schedule", "s.json", "--agent", "simulated")
     assert (done.code, "changed after it was frozen" in done.err) == (2, True)
+
+
+def test_a_script_that_plans_again_resumes_a_sweep_begun_under_an_older_default(cli):
+    sweep = ("sweep", "run", "--schedule", "schedule.json", "--agent", "simulated", "--max-attempts", 2)
+    cli("sweep", "plan", "--oracle", "v2")
+    assert cli(*sweep).code == 0
+    cli("sweep", "plan")
+    assert "goes on recruiting by v2" in cli(*sweep).err
+    counted = cli("sql", "SELECT count(*), count(DISTINCT sweep_id) FROM designs", "--format", "csv")
+    assert counted.out.splitlines()[1] == "4,1"
