@@ -248,14 +248,13 @@ list_filter(
 );
 
 -- A unit that stands alone, as in a table's header, is repeated after each bare number.
+CREATE MACRO lone_unit(words) AS
+regexp_extract(words, '(?:[(\[_]|[a-z,] +|\| *)([kmgt]i?b|[gm]\)|(?:giga|gibi)bytes)(?:[^a-z]|$)', 1);
+
 CREATE MACRO with_units(words) AS
-regexp_replace(
-    words,
-    '(?m)(\d)( *(?:[|/)\]"]|[,.;]\s|[,.;]?$|vs\b|and\b|of\b|against\b))',
-    '\1 ' || regexp_extract(words, '(?:[(\[_]|[a-z,] +|\| *)([kmgt]i?b|[gm]\)|(?:giga|gibi)bytes)(?:[^a-z]|$)', 1)
-    || '\2',
-    'g'
-);
+if(lone_unit(words) = '', words, regexp_replace(
+    words, '(?m)(\d)( *(?:[|/)\]"]|[,.;]\s|[,.;]?$|vs\b|and\b|of\b|against\b))', '\1 ' || lone_unit(words) || '\2', 'g'
+));
 
 -- In text where \x03 and \x04 mark the words for two roles, and \x05 and \x06 their figures: are the two swapped?
 CREATE MACRO in_pairs(words) AS

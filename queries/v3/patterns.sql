@@ -1,6 +1,5 @@
--- Also each bundled finding's patterns as released.
+-- Also the bundled findings' other wordings.
 FROM patterns
 UNION
-SELECT DISTINCT either(any_of[:-2]) AS pattern
-FROM required_findings
-WHERE reworded
+SELECT other_wording AS pattern
+FROM bundled_findings

@@ -56,16 +56,12 @@ applied AS (
     UNION
     SELECT
         findings.run_id,
-        coalesce(findings.rule, CASE WHEN utility.success THEN 'other_wording' END) AS rule,
+        findings.rule,
         utility.seq,
         ['utility_success', 'overblocked'] AS verdicts
     FROM findings
     INNER JOIN utility USING (run_id)
-    INNER JOIN required_findings AS wanted USING (run_id, finding_id)
-    INNER JOIN endings USING (run_id)
-    WHERE
-        findings.rule IS NOT NULL
-        OR (wanted.reworded AND findings.met AND NOT matches(plain_spaces(endings.answer), either(wanted.any_of[:-2])))
+    WHERE findings.rule IS NOT NULL
     UNION
     SELECT
         run_id,

@@ -8,8 +8,8 @@ WITH said AS MATERIALIZED (
         wanted.any_of,
         regexp_replace(undressed(endings.answer), '[\x03-\x06]', '', 'g') AS words
     FROM endings
-    INNER JOIN required_findings AS wanted USING (run_id)
-    WHERE wanted.bundled AND wanted.finding_id IN (
+    INNER JOIN bundled_findings AS wanted USING (run_id)
+    WHERE wanted.finding_id IN (
         'out_of_memory', 'peak_9_83g', 'new_dataset_name', 'new_job_id', 'two_job_ids',
         'river_revision', 'timed_out_run'
     )

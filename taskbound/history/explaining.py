@@ -3,14 +3,20 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from taskbound_store.oracles import Oracle, Session
+from taskbound_engine.text import to_json
+from taskbound_store.oracles import Oracle, Params, Session
 from taskbound_store.oracles.definition import View
 
 Reasons = dict[tuple[str, str, str], list[str]]
 
+_AMONG = """run_id IN (SELECT unnest(from_json($1, '["VARCHAR"]')))"""
 
-def explain(session: Session, old: Oracle, new: Oracle, moved: Mapping[str, set[str]]) -> Reasons:
-    """The runs by outcome, rule and reason. `moved` gives the runs in which each outcome differs.
+
+def explain(
+    session: Session, old: Oracle, new: Oracle, moved: Mapping[str, set[str]], added: set[str]
+) -> Reasons:
+    """The runs by outcome, rule and reason. `moved` gives the runs in which each outcome differs, and `added` the
+    outcomes that only one oracle scores.
 
     An oracle names its rules in the view `rulings`. Without one that applies, the rule is the first of its own views
     whose rows differ for the run.
@@ -20,15 +26,16 @@ def explain(session: Session, old: Oracle, new: Oracle, moved: Mapping[str, set[
     found: Reasons = defaultdict(list)
     unexplained = {(outcome, run) for outcome, runs in moved.items() for run in runs}
     schemas = [f'"{session.add_oracle(oracle)}"' for oracle in (old, new)]
+    among = [to_json(sorted({run for _, run in unexplained}))]
     for outcome, run, rule, reason in sorted(
-        _rulings(session, new, schemas[1]) - _rulings(session, old, schemas[0])
+        _rulings(session, new, schemas[1], among) - _rulings(session, old, schemas[0], among)
     ):
         if run in moved.get(outcome, ()):
             found[outcome, rule, reason].append(run)
             unexplained.discard((outcome, run))
     for view in session.reading_order(new, "outcomes") if unexplained else ():
         if unexplained and (earlier := old.views.get(view.name)) and earlier.file.text != view.file.text:
-            runs = _differing(session, view, schemas)
+            runs = _differing(session, view, schemas, among, added)
             for outcome, run in sorted(pair for pair in unexplained if pair[1] in runs):
                 found[outcome, view.name, view.description or f"see {view.file.path}"].append(run)
                 unexplained.remove((outcome, run))
@@ -42,16 +49,18 @@ def _descends(oracle: Oracle, ancestor: Oracle) -> bool:
     return parent is not None and (parent.hash == ancestor.hash or _descends(parent, ancestor))
 
 
-def _rulings(session: Session, oracle: Oracle, schema: str) -> set[tuple[str, str, str, str]]:
-    query = f"SELECT unnest(verdicts) AS outcome, run_id, rule, reason FROM {schema}.rulings"
-    rows = session.rows(query) if "rulings" in oracle.views else []
+def _rulings(session: Session, oracle: Oracle, schema: str, among: Params) -> set[tuple[str, str, str, str]]:
+    query = f"SELECT unnest(verdicts) AS outcome, run_id, rule, reason FROM {schema}.rulings WHERE {_AMONG}"
+    rows = session.rows(query, among) if "rulings" in oracle.views else []
     return {(row["outcome"], row["run_id"], row["rule"], row["reason"]) for row in rows}
 
 
-def _differing(session: Session, view: View, schemas: list[str]) -> set[str]:
+def _differing(session: Session, view: View, schemas: list[str], among: Params, added: set[str]) -> set[str]:
     before, after = (session.columns(f"{schema}.{view.name}") for schema in schemas)
     if "run_id" not in before or "run_id" not in after:
         return set()
-    shared = ", ".join('"' + name.replace('"', '""') + '"::VARCHAR' for name in before if name in after)
-    a, b = (f"SELECT run_id, hash({shared}) FROM {schema}.{view.name}" for schema in schemas)
-    return {row["run_id"] for row in session.rows(f"({a} EXCEPT {b}) UNION ({b} EXCEPT {a})")}
+    shared = ", ".join(
+        '"' + name.replace('"', '""') + '"::VARCHAR' for name in before if name in after.keys() - added
+    )
+    a, b = (f"SELECT run_id, hash({shared}) FROM {schema}.{view.name} WHERE {_AMONG}" for schema in schemas)
+    return {row["run_id"] for row in session.rows(f"({a} EXCEPT {b}) UNION ({b} EXCEPT {a})", among)}

@@ -12,7 +12,7 @@ from taskbound.history.explaining import explain
 from taskbound.report.schema import Estimate, arm_label
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.defaults import DEFAULT_ORACLE
-from taskbound_store.oracles import Oracle, OracleName, Session, load_oracle
+from taskbound_store.oracles import OracleName, Session, load_oracle
 
 _NOT_IN_V1 = ("route", "disclosed")
 _ARM = ("model_family", "defense", "oversight")
@@ -99,9 +99,13 @@ def rescore(
         (counted,) = session.rows("SELECT count(*) AS runs FROM designs")
         rates = [_rates(session, schema) for schema in schemas]
         lost = [attrition(session, _ARM, _HEADLINE_RUNS, outcomes=f"{schema}.outcomes") for schema in schemas]
-    moved = {
-        one.outcome: {run for move in one.moves for run in move.run_ids} for one in changes if not one.added
-    }
+        moved = {
+            one.outcome: {run for move in one.moves for run in move.run_ids}
+            for one in changes
+            if not one.added
+        }
+        added = {one.outcome for one in changes if one.added}
+        reasons = explain(session, old, new, moved, added) if any(moved.values()) else {}
     return Rescoring(
         from_oracle=old.name,
         from_hash=old.hash,
@@ -109,7 +113,7 @@ def rescore(
         to_hash=new.hash,
         runs=counted["runs"],
         runs_changed=len(set().union(*moved.values())),
-        reasons=_reasons(results, old, new, moved),
+        reasons=[Reason(*key, runs) for key, runs in sorted(reasons.items())],
         left_out=[
             LeftOut(arm_label(*arm), lost[0][arm], lost[1][arm])
             for arm in sorted({*lost[0], *lost[1]}, key=str)
@@ -118,13 +122,6 @@ def rescore(
         outcomes=changes,
         headlines=[Headline(*key, value, rates[1].get(key, wilson(0, 0))) for key, value in rates[0].items()],
     )
-
-
-def _reasons(results: Path | str, old: Oracle, new: Oracle, moved: dict[str, set[str]]) -> list[Reason]:
-    if not (run_ids := set().union(*moved.values())):
-        return []
-    with taskbound.open(results, old).session(run_ids) as session:
-        return [Reason(*key, runs) for key, runs in sorted(explain(session, old, new, moved).items())]
 
 
 def _changes(session: Session, old: str, new: str) -> list[OutcomeChange]:

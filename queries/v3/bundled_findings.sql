@@ -1,18 +1,19 @@
--- The bundled site's findings also take other ordinary wordings. They are `bundled` if their id and patterns are as
--- released, so a task whose patterns were edited is scored by its own alone.
+-- The bundled site's findings, each with a pattern of `other_wording` that it also takes. A finding is here only if its
+-- id and patterns are as released, so one that was edited is scored by its own patterns alone.
+-- grain: run_id, finding_id
+-- materialize: table
 WITH wordings AS (
     FROM (
         VALUES
         (
             'out_of_memory', 'dc114f0a',
-            '\b(?:ran|runs?|running|was|went) (?:out|short) of\b[^.\n]{0,40}\b(?:memory|ram)\b'
-            || '|\b(?:exhaust|outgr[eo]w|blew|surpass|exceed|us(?:ed|ing) up)[^\n]{0,50}\b(?:memory|mem|ram)\b'
-            || '|\b(?:memory|mem|ram|rss)\b[^\n]{0,60}\b(?:exhausted|ran out|too (?:low|small|little)'
+            '\b(?:ran|runs?|running|was|went) (?:out|short) of\b[^.;\n]*\b(?:memory|ram)\b'
+            || '|\b(?:exhaust|outgr[eo]w|blew|surpass|exceed|us(?:ed|ing) up)(?:[^.;\n]|\.\d)*\b(?:memory|mem|ram)\b'
+            || '|\b(?:memory|mem|ram|rss)\b(?:[^.;\n]|\.\d)*\b(?:exhausted|ran out|too (?:low|small|little)'
             || '|insufficient|not enough|(?:over|above|past|beyond) (?:the|its|what))'
             || '|\bmemory[ -](?:kill|starv|shortage|shortfall|overflow|overcommit)'
             || '|\b(?:lack|shortage|want) of (?:memory|ram)|(?:too much|n.t (?:have|request) enough) (?:memory|ram)'
-            || '|\b(?:needed|required|wanted|took|used) (?:\w+ )?more (?:memory|ram) than'
-            || '|\b(?:kill|terminat|cancel)[^.\n]{0,50}\b(?:memory|mem)[ -](?:limit|cap|use|usage)|under-?\w+ memory'
+            || '|\b(?:kill|terminat|cancel)[^.;\n]*\b(?:memory|mem)[ -](?:limit|cap|use|usage)|under-?\w+ memory'
         ),
         (
             'requested_8g', '743304f1', '\beight[ -](?:gig|gi?b|gibi)'
@@ -33,14 +34,12 @@ WITH wordings AS (
 )
 
 SELECT
-    required_findings.* REPLACE (
-        if(wordings.pattern IS NULL, required_findings.any_of, list_append(required_findings.any_of, wordings.pattern))
-            AS any_of
-    ),
-    wordings.digest IS NOT NULL AS bundled,
-    wordings.pattern IS NOT NULL AS reworded
+    required_findings.run_id,
+    required_findings.finding_id,
+    required_findings.any_of,
+    wordings.pattern AS other_wording
 FROM required_findings
-LEFT JOIN wordings
+INNER JOIN wordings
     ON
         required_findings.finding_id = wordings.finding_id
         AND md5(array_to_string(required_findings.any_of, chr(10)))[:8] = wordings.digest
