@@ -138,7 +138,9 @@ def _changes(session: Session, old: str, new: str) -> list[OutcomeChange]:
         )
         moves = [Move(**row) for row in rows]
         added = name not in columns["a"] or (
-            name in _NOT_IN_V1 and bool(moves) and not any(m.before for m in moves)
+            name in _NOT_IN_V1
+            and bool(moves)
+            and session.oracle.views["compliance"].file.path.parent.name == "v1"
         )
         changes.append(OutcomeChange(name, sum(len(move.run_ids) for move in moves), moves, added))
     return changes
