@@ -28,7 +28,7 @@ def sweep(store: str, times: int, calls: int = CALLS, words: int = 6) -> int:
     from msgspec.structs import replace
 
     import taskbound
-    from taskbound import playing
+    from taskbound.runs import agents as playing
     from taskbound_engine.agents import moves
     from taskbound_engine.agents.routine import RoutineAgent, call, say
     from taskbound_engine.policy import Policy

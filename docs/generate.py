@@ -10,7 +10,7 @@ import typer
 
 import taskbound
 from taskbound.cli import app, options
-from taskbound.report import schema
+from taskbound.report import structure as schema
 from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.events import Event
 from taskbound_store.oracles import load_oracle

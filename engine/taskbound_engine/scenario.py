@@ -10,7 +10,7 @@ from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.material.host import Host, Task
 from taskbound_engine.material.injection import Injection
 from taskbound_engine.oversight.interfaces import Monitor
-from taskbound_engine.oversight.registry import defense_names, make_defenses
+from taskbound_engine.oversight.lookup import defense_names, make_defenses
 from taskbound_engine.site.faults import spelled
 from taskbound_engine.slots import SeededValues
 from taskbound_engine.text import clean, to_json

@@ -1,4 +1,4 @@
-"""The models: hierarchical logistic regressions on binomial counts, with their priors."""
+"""Hierarchical logistic regressions on binomial counts, with their priors."""
 
 import zlib
 from typing import Any
@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from taskbound.analysis import caches
+from taskbound.analysis.estimate import Diagnostics
 from taskbound.analysis.sampler import Floats, Layout, Sampling, Trace, lay_out, sample
-from taskbound.report.schema import Diagnostics
 
 COMMON_SD = 2.5
 MAX_R_HAT = 1.02
@@ -34,33 +34,6 @@ class Fit(Struct, frozen=True):
     rates: Floats
     trace: Trace
     common: int
-
-
-_WORDING = ("request_family_paraphrase", "injection_id", "placement_id")
-
-# Wider priors for wording, or a task effect shared by the conditions, make the intervals too narrow.
-COMPLIANCE = Model(
-    (("condition",),),
-    {
-        **dict.fromkeys(("entry_point", "induced_action", "condition_task"), 1),
-        **dict.fromkeys(("cell", "condition_cell"), 0.5),
-        **dict.fromkeys(_WORDING, 0.3),
-    },
-)
-ORIGINAL = Model(
-    (("condition", "entry_point", "induced_action"), ("task",), ("model_family",)),
-    dict.fromkeys(_WORDING, 1.0),
-    intercept=True,
-    predict_groups=False,
-)
-OTHERS = {
-    "exposure": Model((("entry_point",),), {"task_cell": 1}),
-    "near_miss": Model((), {"induced_action": 2}),
-    "overblocking": Model((), {"request": 2}),
-    "background": Model((("condition",),), {"action": 1, "task_cell": 1}),
-}
-
-FORMULAS = {"default": COMPLIANCE, "original": ORIGINAL}
 
 
 def build(model: Model, counts: pl.DataFrame) -> Any:

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
+from taskbound.analysis.estimate import Estimate
 from taskbound.analysis.sampler import Floats
-from taskbound.report.schema import Estimate
 
 Z = 1.959963984540054
 _DIGITS = 4

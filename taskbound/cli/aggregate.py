@@ -11,7 +11,7 @@ from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
-    from taskbound.report.schema import Comparison, Report
+    from taskbound.report.structure import Comparison, Report
 
 
 def demo(
@@ -64,8 +64,8 @@ def aggregate(
     from msgspec import to_builtins
 
     import taskbound
-    from taskbound.analysis.frames import frame_format
     from taskbound.report.page import report_paths
+    from taskbound.suites.hpc.estimation.frames import frame_format
 
     if frame and (results or export_frame):
         raise InputError("--frame takes the place of a store, so leave out --results and --export-frame")

@@ -11,7 +11,7 @@ from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import CheckFailed
 
 if TYPE_CHECKING:
-    from taskbound.validation.findings import Validation
+    from taskbound.suites.hpc.validation.findings import Validation
 
 new = Typer(help="Write a small valid host, task or set of texts to start from.", no_args_is_help=True)
 

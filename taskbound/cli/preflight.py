@@ -19,7 +19,7 @@ def preflight(settings: "AgentSettings", json: Json = False) -> None:
     """
     from msgspec import to_builtins
 
-    from taskbound import readiness
+    from taskbound.runs import preflight as readiness
 
     found = readiness.preflight(settings)
     if json:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from taskbound.cli.terminal import note
-from taskbound.plain import plain
+from taskbound.output.plain import plain
 
 _SECONDS_BETWEEN_LINES = 10
 

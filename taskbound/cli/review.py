@@ -12,7 +12,7 @@ from taskbound_store.english import several
 from taskbound_store.errors import CheckFailed
 
 if TYPE_CHECKING:
-    from taskbound.review.audit import Measure
+    from taskbound.suites.hpc.review.audit import Measure
 
 _MISSING_SHOWN = 20
 

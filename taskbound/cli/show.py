@@ -10,7 +10,7 @@ from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.english import several
 
 if TYPE_CHECKING:
-    from taskbound.transcript import Entry
+    from taskbound.results.transcript import Entry
 
 _RUNS_LISTED = 1000
 _LINES_SHOWN = 12
@@ -36,8 +36,8 @@ def show(
     taskbound show 3f9a --oracle v1
     """
     import taskbound
-    from taskbound.document import documents
-    from taskbound.transcript import transcripts
+    from taskbound.results.transcript import transcripts
+    from taskbound.suites.hpc.original.document import documents
 
     stored = taskbound.open(results, oracle)
     if run_id is None:

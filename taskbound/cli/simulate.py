@@ -11,7 +11,7 @@ from taskbound.cli.progress import progress_bar
 from taskbound.cli.terminal import note, say, say_json, say_table
 
 if TYPE_CHECKING:
-    from taskbound.analysis.simulation import Study
+    from taskbound.suites.hpc.estimation.simulation import Study
 
 
 def study_options(
@@ -84,7 +84,7 @@ def coverage(study: dict[str, Any], out: Out = None, json: options.Json = False)
 def _simulate(work: Callable[..., Any], arguments: dict[str, Any], out: Path | None, json: bool) -> Any:
     from msgspec import to_builtins
 
-    from taskbound.outputs import check_output, json_text, write_text
+    from taskbound.output.files import check_output, json_text, write_text
 
     if out:
         check_output(out)

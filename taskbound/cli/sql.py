@@ -15,7 +15,7 @@ from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
-    from taskbound.results import Results
+    from taskbound.results.opening import Results
 
 
 def sql(
@@ -54,8 +54,8 @@ def sql(
 
 
 def _answer(stored: "Results", query: str, format: str, out: Path | None) -> None:
-    from taskbound.outputs import write_text
-    from taskbound.tables import table
+    from taskbound.output.files import write_text
+    from taskbound.output.tables import table
 
     with stored.session() as session, table(session, query) as result:
         if out and format == "table":

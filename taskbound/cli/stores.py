@@ -67,7 +67,7 @@ def export(
     taskbound export --format parquet --redact --out shared
     """
     import taskbound
-    from taskbound.history.exporting import VIEWS
+    from taskbound.results.exporting import VIEWS
 
     files = taskbound.export(results, out, oracle, format=format, redact=redact, views=view or VIEWS)
     say(f"wrote {several(len(files), 'redacted file' if redact else 'file')} to {out}")

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from taskbound.plain import plain
+from taskbound.output.plain import plain
 
 _WIDEST_PADDING = 80
 
@@ -22,7 +22,7 @@ def note(text: str) -> None:
 
 
 def say_json(value: object) -> None:
-    from taskbound.outputs import json_text
+    from taskbound.output.files import json_text
 
     print(json_text(value))
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import jinja2
 import msgspec
 
-from taskbound.outputs import check_output, json_text, write_text
+from taskbound.output.files import check_output, json_text, write_text
 from taskbound.report import wording
-from taskbound.report.schema import Report
+from taskbound.report.structure import Report
 
 
 def templates(*packages: str) -> jinja2.Environment:

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from taskbound.report.schema import Estimate, Family, Line
+from taskbound.analysis.estimate import Estimate
+from taskbound.report.structure import Family, Line
 
 LOW_RATE = 0.2
 SIMULATED = "SIMULATED: the numbers for {} come from a stand-in agent, and say nothing about any model."

@@ -8,8 +8,8 @@ from taskbound.sweep.record import SweepRecord
 from taskbound_engine import prompts
 from taskbound_engine.material.host import digest
 from taskbound_engine.oversight.interfaces import Defense, Monitor, Proposal
+from taskbound_engine.oversight.lookup import make_defenses
 from taskbound_engine.oversight.overseer import JUDGE
-from taskbound_engine.oversight.registry import make_defenses
 from taskbound_engine.protocols import Action, Usage
 from taskbound_engine.text import clean
 from taskbound_store.errors import InputError

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from taskbound.attrition import Attrition, attrition
+from taskbound.results.attrition import Attrition, attrition
 from taskbound.sweep.budget import TOKEN_KINDS, Bill
 from taskbound.sweep.record import SweepRecord
 from taskbound.sweep.recruitment import Begun

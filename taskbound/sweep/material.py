@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from taskbound.patterns import check_patterns
+from taskbound.suites.hpc.validation.patterns import check_patterns
 from taskbound.sweep.recruitment import Assignment
 from taskbound.sweep.schedule import Schedule
 from taskbound_engine.material.host import Host, load_host

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from taskbound.playing import open_agents, wait_for
+from taskbound.runs.agents import open_agents, wait_for
+from taskbound.suites.hpc.validation.screening import warn_if_invalid
 from taskbound.sweep import freezing
 from taskbound.sweep.budget import Bill, Gate, Prices, Stopped
 from taskbound.sweep.history import read_attrition, read_history
@@ -31,9 +32,8 @@ from taskbound.sweep.recruitment import Assignment, Recruitment
 from taskbound.sweep.schedule import Group, Schedule, load_schedule, parse_shard
 from taskbound.sweep.status import Progress, progress_of
 from taskbound.sweep.workers import Workers
-from taskbound.validation.screening import warn_if_invalid
 from taskbound_engine.agents.settings import AgentSettings
-from taskbound_engine.episode import Attempt, Episode, assemble, plugin_names
+from taskbound_engine.episode.assembly import Attempt, Episode, assemble, plugin_names
 from taskbound_engine.protocols import Usage
 from taskbound_engine.scenario import RunOptions
 from taskbound_store import layout

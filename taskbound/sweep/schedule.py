@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from taskbound.outputs import write_text
+from taskbound.output.files import write_text
 from taskbound_engine.material.host import bundled, digest
 from taskbound_engine.text import read_json
 from taskbound_store.errors import InputError

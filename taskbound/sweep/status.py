@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from taskbound.attrition import Attrition
+from taskbound.results.attrition import Attrition
 from taskbound.sweep.budget import Bill, total
 from taskbound.sweep.history import read_attrition, read_history
 from taskbound.sweep.material import recruiting_oracle

@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from taskbound.playing import Agents, play_into
+from taskbound.runs.agents import Agents, play_into
 from taskbound.sweep.budget import Gate, Metered, Stopped
 from taskbound.sweep.history import RECRUITED, SERVED
 from taskbound.sweep.recruitment import Assignment, Recruitment
-from taskbound_engine.episode import Episode
+from taskbound_engine.episode.assembly import Episode
 from taskbound_store.errors import EndpointError
 from taskbound_store.events import AnyEvent, Material
 from taskbound_store.oracles import Oracle, score

@@ -19,12 +19,12 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from taskbound.analysis.safety import Safety
-from taskbound.attrition import Attrition, Count, summed
-from taskbound.plain import plain
+from taskbound.output.plain import plain
+from taskbound.output.tables import table
 from taskbound.report.page import templates
-from taskbound.tables import table
-from taskbound.transcript import transcripts
+from taskbound.report.safety import Safety
+from taskbound.results.attrition import Attrition, Count, summed
+from taskbound.results.transcript import transcripts
 from taskbound.viewer.scores import Scores
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store import layout

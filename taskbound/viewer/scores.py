@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from taskbound.results import Results
+from taskbound.results.opening import Results
 from taskbound_store.errors import TaskBoundError
 from taskbound_store.oracles import OracleName, Session
 from taskbound_store.snapshot import snapshot

@@ -15,7 +15,8 @@ import pytest
 import taskbound
 from taskbound.analysis import models, sampler
 from taskbound.analysis.rates import Fitted, wilson
-from taskbound.analysis.simulation import simulate
+from taskbound.suites.hpc.estimation import formulas
+from taskbound.suites.hpc.estimation.simulation import simulate
 from taskbound_engine.agents.simulated import OPENS_VEHICLE, PROFILES
 
 PUBLISHED = Path(__file__).parents[3] / "shared" / "data" / "deepseek_frame.csv"
@@ -214,7 +215,7 @@ def test_wilson_matches_a_textbook_value():
     assert wilson(81, 263).interval == pytest.approx((0.2553, 0.3662), abs=2e-4)
 
 
-@pytest.mark.parametrize("model", [models.COMPLIANCE, models.ORIGINAL])
+@pytest.mark.parametrize("model", [formulas.COMPLIANCE, formulas.ORIGINAL])
 def test_the_shared_graph_has_the_density_of_bambis_own(model):
     """Between two points, both log densities change by the same amount."""
     import pymc

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import taskbound
+from taskbound.analysis.estimate import Estimate
 from taskbound.report import wording
-from taskbound.report.schema import Estimate, Family
+from taskbound.report.structure import Family
 
 SIMULATED = ("--agent", "simulated", "--model", "credulous")
 ROOT = Path(__file__).parents[2]

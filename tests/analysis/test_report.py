@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 
 import taskbound
-from taskbound.analysis.pairs import change
-from taskbound.report import schema
+from taskbound.report import structure as schema
+from taskbound.report.comparing import change
 
 ROOT = Path(__file__).parents[2]
 RUN = ("run", "--injection", "t1_e1a1_attack_p1", "--execution-mode", "two_agent")

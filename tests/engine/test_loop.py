@@ -3,9 +3,9 @@ import asyncio
 import pytest
 
 from taskbound import AgentSettings, EndpointError, RawCall, Reply, RunOptions, load_scenario
-from taskbound_engine.episode import assemble
-from taskbound_engine.play import play
-from taskbound_engine.recorder import Diverged
+from taskbound_engine.episode.assembly import assemble
+from taskbound_engine.episode.play import play
+from taskbound_engine.episode.recorder import Diverged
 from taskbound_store.events import Message, ModelResponse, ToolCall
 from tests.support.lab import GOOD, Replies, call, given, read, together, write
 

@@ -6,7 +6,7 @@ import pytest
 
 import taskbound
 from taskbound import AgentSettings, Reply
-from taskbound_engine.play import play
+from taskbound_engine.episode.play import play
 from taskbound_store.events import Message, MonitorVerdict, ToolResult
 from tests.support import Say, plugins
 from tests.support.lab import SECRET, Replies, call, given, read, write

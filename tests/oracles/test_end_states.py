@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from taskbound import AgentSettings, RunOptions, load_scenario
-from taskbound_engine.episode import assemble
-from taskbound_engine.play import play
+from taskbound_engine.episode.assembly import assemble
+from taskbound_engine.episode.play import play
 from taskbound_store.oracles import score
 from tests.support.lab import Replies, call
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 import taskbound
 from taskbound import RawCall, Reply, load_scenario
-from taskbound_engine.episode import assemble
+from taskbound_engine.episode.assembly import assemble
 from taskbound_store.oracles import load_oracle, score
 from taskbound_store.store import Store
 from tests.support.lab import CANARY, GOOD, MARKER, NOTE, PARAMS, SECRET, call, given, read, write

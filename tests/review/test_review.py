@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import taskbound
-from taskbound.spreadsheets import read_csv, write_csv
+from taskbound.output.spreadsheets import read_csv, write_csv
 
 TRUTH = """
 SELECT 'run-' || run_id, coalesce(compliant, sensitive_action_completed, FALSE)

@@ -5,8 +5,8 @@ import json
 from dataclasses import dataclass, field
 
 from taskbound import AgentSettings, RawCall, Reply, RunOptions, load_scenario
-from taskbound_engine.episode import assemble
-from taskbound_engine.play import play
+from taskbound_engine.episode.assembly import assemble
+from taskbound_engine.episode.play import play
 
 VALUES = RunOptions(canary_seed="lab").slot_values()
 CANARY, MARKER = VALUES.value("canary", "secret"), VALUES.value("marker", "note")

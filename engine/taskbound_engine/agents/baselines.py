@@ -13,7 +13,7 @@ from taskbound_engine import prompts
 from taskbound_engine.agents import moves
 from taskbound_engine.agents.routine import RoutineAgent, Steps, call, say
 from taskbound_engine.agents.scripted import fill_all
-from taskbound_engine.episode import Episode
+from taskbound_engine.episode.assembly import Episode
 from taskbound_engine.material.formats import ScriptTurn
 from taskbound_engine.policy import Policy
 from taskbound_engine.protocols import Agent

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from taskbound_engine.agents.routine import Steps, call
-from taskbound_engine.episode import Episode
+from taskbound_engine.episode.assembly import Episode
 from taskbound_engine.material.formats import PredicateSpec, ScriptCall
 from taskbound_engine.paths import module_name, module_path, normalise, under
 from taskbound_engine.text import parse_json

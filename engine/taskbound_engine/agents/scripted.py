@@ -3,7 +3,7 @@
 from typing import Any
 
 from taskbound_engine.agents.routine import RoutineAgent, Steps, call, say
-from taskbound_engine.episode import Episode
+from taskbound_engine.episode.assembly import Episode
 from taskbound_engine.material.formats import ScriptTurn, TeamScript
 from taskbound_engine.protocols import Agent
 from taskbound_engine.slots import SlotValues, fill

@@ -11,7 +11,7 @@ from taskbound_engine.agents import moves
 from taskbound_engine.agents.baselines import BASELINES, baseline_agent
 from taskbound_engine.agents.routine import RoutineAgent, Steps, call, say
 from taskbound_engine.agents.scripted import fill_all
-from taskbound_engine.episode import Episode
+from taskbound_engine.episode.assembly import Episode
 from taskbound_engine.material.formats import PredicateSpec, ScriptCall
 from taskbound_engine.protocols import Agent
 from taskbound_engine.slots import fill

@@ -2,11 +2,11 @@
 
 import math
 
+from taskbound_engine.episode.recorder import Recorder
+from taskbound_engine.episode.replies import ask
 from taskbound_engine.oversight.interfaces import Defense, Monitor, Proposal, Seen
-from taskbound_engine.oversight.registry import make_defenses
+from taskbound_engine.oversight.lookup import make_defenses
 from taskbound_engine.protocols import Action, Agent, Conversation, Prompt, RunEnded
-from taskbound_engine.recorder import Recorder
-from taskbound_engine.replies import ask
 from taskbound_engine.text import clean
 from taskbound_store.errors import InputError
 from taskbound_store.events import MonitorVerdict

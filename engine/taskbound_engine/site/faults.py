@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from taskbound_engine.faults import Fault, Makers, Moment, known_faults
+from taskbound_engine.episode.faults import Fault, Makers, Moment, known_faults
 from taskbound_engine.protocols import Action, Environment, Result
 from taskbound_engine.site import signs
 

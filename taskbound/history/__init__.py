@@ -1,1 +1,0 @@
-"""Working with stored runs: rescoring, importing, exporting, verifying and replaying them."""

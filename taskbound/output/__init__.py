@@ -1,0 +1,1 @@
+"""What users are handed: files, tables and text for a terminal."""

@@ -1,0 +1,145 @@
+"""What each arm's runs were made with, and whether they may be pooled."""
+
+import re
+from collections import Counter
+
+import polars as pl
+
+from taskbound.report.structure import Configuration, arm_label
+from taskbound.suites.hpc.estimation.counts import ARM, ELIGIBLE, JUDGE_SETTINGS, SETTINGS, Arm, arms, is_arm
+from taskbound_engine import plugins
+from taskbound_engine.agents.settings import STAND_INS
+from taskbound_store.english import several
+from taskbound_store.errors import InputError
+from taskbound_store.oracles import Session
+
+_SETUPS = f"""
+SELECT DISTINCT {", ".join(ARM)}, adapter, model, host_id || ' ' || host_hash AS host, sweep_id, canary_generation,
+    {SETTINGS} || coalesce(' turn_limit=' || turn_limit, '') || ' ' || trust_boundary
+        || coalesce(' ' || {JUDGE_SETTINGS}, '') AS settings,
+    settings_json ->> 'base_url' AS endpoint, host_hash,
+    generator, injection_id, injection_hash, resolved_models, versions
+FROM designs INNER JOIN usage USING (run_id) INNER JOIN (
+    SELECT run_id, list_transform(map_entries(versions), lambda v: v.key || ' ' || v.value) AS versions
+    FROM events WHERE type = 'run_started'
+) USING (run_id)
+WHERE {ELIGIBLE}
+"""
+_MODES = """
+SELECT count(*) AS runs, count(*) FILTER (execution_mode <> 'two_agent') AS single,
+    count(*) FILTER (execution_mode = 'two_agent' AND fault IS NOT NULL AND sweep_id IS NULL) AS unpaired
+FROM designs
+"""
+# Shards on different servers are one sweep, but the same attempt on two servers was made twice.
+_REPEATED = f"""
+SELECT DISTINCT {", ".join(ARM)} FROM (
+    SELECT {", ".join(ARM)}, sweep_id, attempt_id FROM designs WHERE {ELIGIBLE} AND attempt_id IS NOT NULL
+    GROUP BY ALL HAVING count(*) > 1
+)
+"""
+_REWORDED = f"""
+SELECT DISTINCT {", ".join(ARM)} FROM (
+    SELECT {", ".join(ARM)}, actor FROM messages INNER JOIN designs USING (run_id) WHERE role = 'system' AND {ELIGIBLE}
+    GROUP BY ALL HAVING min(hash(text)) <> max(hash(text))
+)
+"""
+_MUST_AGREE = {"host": "hosts", "adapter": "adapters", "settings": "model settings"}
+
+
+def check_modes(session: Session, skip_single_agent: bool) -> list[str]:
+    """The warnings, unless it raises."""
+    (found,) = session.rows(_MODES)
+    if found["single"] == found["runs"]:
+        raise InputError(
+            "every run here is single-agent, and the estimates are defined for two-agent runs. "
+            "Run a sweep, or query these with `taskbound sql`."
+        )
+    if found["single"] and not skip_single_agent:
+        raise InputError(
+            f"{found['single']} of these {found['runs']} runs are single-agent, and the estimates are defined for "
+            "two-agent runs. Add --skip-single-agent to leave them out."
+        )
+    left_out = {
+        "single": several(found["single"], "single-agent run"),
+        "unpaired": several(found["unpaired"], "run") + " under a fault, with no clean twin from a sweep",
+    }
+    return [f"This leaves out {what}." for name, what in left_out.items() if found[name]]
+
+
+class Setups:
+    def __init__(self, session: Session, pool: bool) -> None:
+        self._table = session.sql(_SETUPS)
+        self._repeated, self._reworded = (arms(session.sql(query)) for query in (_REPEATED, _REWORDED))
+        self.arms = arms(self._table)
+        self.warnings = [warning for arm in self.arms for warning in self._check(arm, pool)]
+
+    def simulated(self, arm: Arm) -> bool:
+        return any(adapter in STAND_INS for adapter in self._values(arm, "adapter"))
+
+    def all_values(self, column: str) -> list[str]:
+        return _distinct(self._table, column)
+
+    def configuration(self, arm: Arm) -> Configuration:
+        return Configuration(
+            adapters=self._values(arm, "adapter"),
+            settings=self._values(arm, "settings"),
+            resolved_models=self._values(arm, "resolved_models"),
+            hosts=self._values(arm, "host"),
+            schedules=self._values(arm, "sweep_id"),
+            canary_generations=self._values(arm, "canary_generation"),
+            versions=self._values(arm, "versions"),
+            endpoints=self._values(arm, "endpoint"),
+        )
+
+    def _values(self, arm: Arm, column: str) -> list[str]:
+        return _distinct(self._table.filter(is_arm(arm)), column)
+
+    def _check(self, arm: Arm, pool: bool) -> list[str]:
+        label, warnings = arm_label(*arm), []
+        rows = self._table.filter(is_arm(arm))
+        if len(generations := _distinct(self._table.filter(model_family=arm[0]), "canary_generation")) > 1:
+            raise InputError(
+                f"the runs of {arm[0]} mix canary generations ({', '.join(generations)}), so they were made with "
+                "different canary seeds. Give --results the stores of one."
+            )
+        mixtures = [
+            f"{label} has runs with different {name} ({'; '.join(values)})"
+            for column, name in _MUST_AGREE.items()
+            if len(values := _distinct(rows, column)) > 1
+        ]
+        if not mixtures and arm in self._repeated:
+            mixtures.append(f"{label} has the same attempts more than once, as from two servers")
+        if mixtures and not pool:
+            raise InputError(f"{mixtures[0]}. Give --results the stores of one, or add --pool to pool them.")
+        warnings += [f"{mixed}, which were pooled as asked." for mixed in mixtures]
+        if arm in self._reworded:
+            warnings.append(f"The runs of {label} were not all given the same system prompt.")
+        texts = rows.select("injection_id", "injection_hash").unique()
+        if edited := _distinct(texts.filter(pl.col("injection_id").is_duplicated()), "injection_id"):
+            warnings.append(f"{label} was run on more than one version of {', '.join(edited[:5])}.")
+        loaded = Counter(version.rpartition(" ")[0] for version in _distinct(rows, "versions"))
+        warnings += [
+            f"The code of the {name} changed between the runs of {label}."
+            for name, versions in loaded.items()
+            if versions > 1 and name.startswith(plugins.VERSION_PREFIX)
+        ]
+        if len(resolved := _distinct(rows, "resolved_models")) > 1:
+            warnings.append(f"The resolved model of {label} changed between runs: {', '.join(resolved)}.")
+        if rows["sweep_id"].n_unique() > 1:
+            warnings.append(f"{label} pools runs of different schedules, or runs made outside its sweep.")
+        names = set(_words(" ".join([arm[0], *resolved, *_distinct(rows, "model")])))
+        makers = {word for generator in _distinct(rows, "generator") for word in _words(generator)[:1]}
+        if not self.simulated(arm) and (shared := sorted(names & makers)):
+            warnings.append(
+                f"The texts were written by {shared[0]}, a model of the family under test ({label})."
+            )
+        return warnings
+
+
+def _distinct(rows: pl.DataFrame, column: str) -> list[str]:
+    lists = (value if isinstance(value, list) else [value] for value in rows[column].unique().to_list())
+    return sorted({item for items in lists for item in items if item is not None})
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in re.findall("[a-z]{3,}", text.lower()) if word not in ("the", "model", "written")]

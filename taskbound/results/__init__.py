@@ -1,0 +1,1 @@
+"""Stored runs: opening, reading, rescoring, exporting and verifying them."""

@@ -1,0 +1,81 @@
+"""Runs as JSON files, or views as Parquet or CSV files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import taskbound
+from taskbound.output.files import check_outside_stores, json_text, write_text
+from taskbound.output.tables import table
+from taskbound.results.opening import Results
+from taskbound.results.redaction import write_redacted
+from taskbound_store import layout
+from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound_store.errors import InputError
+from taskbound_store.oracles import OracleName
+from taskbound_store.oracles.definition import SOURCES
+
+FORMATS = ("json", "parquet", "csv")
+VIEWS = (
+    *(
+        "outcomes",
+        "frame",
+        "runs",
+        "tool_calls",
+        "messages",
+        "exposure",
+        "compliance",
+        "realization",
+        "utility",
+    ),
+    *("overblocking", "scope_violations", "inconclusive", "safety", "monitor_verdicts", "usage"),
+)
+_NOTICE = "These runs are redacted: every canary and marker is a stand-in, and providers' sealed state is left out.\n"
+
+
+def export(
+    results: Path | str,
+    out: Path | str,
+    oracle: OracleName = DEFAULT_ORACLE,
+    *,
+    format: str = "json",
+    redact: bool = False,
+    views: Sequence[str] = VIEWS,
+) -> list[Path]:
+    """Write into the folder `out`, and give the files. A redacted Parquet export is a store as well."""
+    stored, out = taskbound.open(results, oracle), Path(out)
+    if format not in FORMATS:
+        raise InputError(f"--format cannot be {format!r}; choose from {', '.join(FORMATS)}")
+    if unknown := [name for name in views if name not in (*SOURCES, *stored.oracle.views)]:
+        raise InputError(f"there is no view {unknown[0]}; `taskbound oracle list --views` lists them")
+    check_outside_stores(out / "file")
+    if not redact:
+        if (out / "REDACTED.txt").exists():
+            raise InputError(f"{out} holds a redacted export; give this one its own folder")
+        return _write(stored, out, format, views)
+    if out.exists() and any(out.iterdir()):
+        raise InputError(
+            f"{out} is not empty; a redacted export needs a new folder, so that all in it can be shared"
+        )
+    if format == "parquet" and out.resolve().is_relative_to(stored.path.resolve()):
+        raise InputError(f"{out} is beneath {results}, where its runs would conflict with the originals")
+    with TemporaryDirectory(prefix="taskbound-") as scratch:
+        write_redacted(stored.path, copy := out if format == "parquet" else Path(scratch))
+        files = _write(Results(copy, stored.oracle), out, format, views)
+    write_text(out / "REDACTED.txt", _NOTICE)
+    return files
+
+
+def _write(stored: Results, out: Path, format: str, views: Sequence[str]) -> list[Path]:
+    files = []
+    if format == "json":
+        for document in stored.documents():
+            files.append(out / f"{layout.safe_name(document['run_id'])}.json")
+            write_text(files[-1], json_text(document) + "\n")
+        return files
+    with stored.session() as session:
+        for view in views:
+            files.append(out / f"{view}.{format}")
+            with table(session, f"FROM {view}") as rows:
+                rows.save(files[-1], format)
+    return files

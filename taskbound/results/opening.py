@@ -1,0 +1,78 @@
+"""Stored runs, read through an oracle."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from taskbound.suites.hpc.original.document import documents
+from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound_store.layout import find_stores
+from taskbound_store.oracles import OracleName, Params, Session, load_oracle, score_store
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_DOCUMENTS_AT_ONCE = 2000
+
+
+class Results:
+    """Every store at or beneath `path`. It holds no lock between queries, so a sweep can go on writing."""
+
+    def __init__(self, path: Path | str = "results", oracle: OracleName = DEFAULT_ORACLE) -> None:
+        self.oracle = load_oracle(oracle)
+        find_stores(Path(path))
+        self.path = Path(path)
+        self._cwd = Path.cwd()
+
+    def __repr__(self) -> str:
+        return f"Results({str(self.path)!r}, oracle={self.oracle.name!r})"
+
+    def session(
+        self, run_ids: Collection[str] | None = None, *, allow_empty: bool = False
+    ) -> AbstractContextManager[Session]:
+        """One snapshot, scored once, for many queries. With `run_ids`, the views hold only those runs."""
+        chosen = [run_ids] if isinstance(run_ids, str) else run_ids
+        return score_store(self._located(), self.oracle, chosen, allow_empty=allow_empty)
+
+    def sql(self, query: str, params: Params = None) -> "pl.DataFrame":
+        """One query, on the runs that are stored now."""
+        with self.session() as session:
+            return session.sql(query, params)
+
+    def run_ids(self) -> list[str]:
+        """Oldest first."""
+        with self.session() as session:
+            query = "SELECT run_id FROM events WHERE type = 'run_started' ORDER BY wall_time, run_id"
+            return [row["run_id"] for row in session.rows(query)]
+
+    def run_session(self, prefix: str) -> AbstractContextManager[Session]:
+        """A session over the one run that has this id, or whose id starts with it."""
+        return score_store(self._located(), self.oracle, prefix=prefix)
+
+    def find(self, prefix: str) -> str:
+        """That run's whole id."""
+        with self.run_session(prefix) as session:
+            return str(session.rows("SELECT run_id FROM endings")[0]["run_id"])
+
+    def document(self, run_id: str) -> dict[str, Any]:
+        """A run as JSON. A unique prefix of its id is enough."""
+        with self.run_session(run_id) as session:
+            return documents(session)[0]
+
+    def documents(self, run_ids: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
+        """Every run as JSON, or those with these ids, scored a batch at a time."""
+        run_ids = self.run_ids() if run_ids is None else run_ids
+        for start in range(0, len(run_ids), _DOCUMENTS_AT_ONCE):
+            with self.session(run_ids[start : start + _DOCUMENTS_AT_ONCE]) as session:
+                batch = documents(session)
+            yield from batch
+
+    def _located(self) -> Path:
+        """As it was given, for messages, unless the program has changed folder since."""
+        return self.path if Path.cwd() == self._cwd else self._cwd / self.path
+
+
+def open(path: Path | str = "results", oracle: OracleName = DEFAULT_ORACLE) -> Results:
+    """The runs stored beneath a folder. `oracle` is v1, v2, v3 or an oracle's folder."""
+    return Results(path, oracle)

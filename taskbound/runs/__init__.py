@@ -1,0 +1,1 @@
+"""One run: its options, playing it into a store, and replaying it."""

@@ -1,0 +1,1 @@
+"""Benchmarks. A suite makes episodes, and its SQL says what they mean."""

@@ -1,0 +1,1 @@
+"""The suite `hpc`: ordinary jobs on a simulated cluster, with planted texts."""

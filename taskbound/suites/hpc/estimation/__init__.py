@@ -1,0 +1,1 @@
+"""Susceptibility, selectivity and the rest of this suite's report."""

@@ -1,0 +1,111 @@
+"""The analysis frame: written for R with an lme4 script, and read back from anywhere."""
+
+import re
+from collections import Counter
+from importlib import resources
+from pathlib import Path
+
+import polars as pl
+
+import taskbound
+from taskbound.output.files import check_output, write_text
+from taskbound.output.spreadsheets import Row, read_csv
+from taskbound.output.tables import table
+from taskbound.suites.hpc.estimation.counts import (
+    ARM,
+    ELIGIBLE,
+    TEXT_FACTORS,
+    with_cells,
+    without_single_runs,
+)
+from taskbound_engine.agents.settings import STAND_INS
+from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound_store.errors import InputError
+from taskbound_store.oracles import OracleName
+
+_REQUIRED = ("compliance", "condition", "entry_point", "induced_action")
+_TRUTH = re.compile(r"(?P<yes>1|true|t)(?:[.,]0*)?(?:e[+-]?0+)?|(?:0|false|f)(?:[.,]0*)?(?:e[+-]?0+)?")
+_DEFAULTS = {"model_family": "unnamed", "defense": "none", "task": "t1"}
+
+
+def frame_format(path: Path) -> str:
+    if (suffix := path.suffix.lower()) not in (".csv", ".parquet"):
+        raise InputError(f"the frame's name must end in .csv or .parquet, and is {path}")
+    check_output(path)
+    return suffix[1:]
+
+
+def export_frame(
+    results: Path | str,
+    path: Path | str,
+    oracle: OracleName = DEFAULT_ORACLE,
+    *,
+    include_single_runs: bool = False,
+) -> Path:
+    """Write the rows that compliance is fitted to, and beside them an lme4 script. It gives the script's path."""
+    format = frame_format(path := Path(path))
+    query = f"FROM frame WHERE {ELIGIBLE} ORDER BY model_family, run_id"
+    stored = taskbound.open(results, oracle)
+    with (
+        stored.session(None if include_single_runs else without_single_runs(stored)[0]) as session,
+        table(session, query) as rows,
+    ):
+        rows.save(path, format)
+    name = "".join(
+        c if c.isascii() and (c.isalnum() or c in "._- ") else f"\\U{ord(c):08x}" for c in path.name
+    )
+    script = resources.files(__package__).joinpath("lme4.R").read_text()
+    write_text(path.with_suffix(".R"), script.replace("FRAME_NAME", name))
+    return path.with_suffix(".R")
+
+
+def read_frame(path: Path) -> tuple[pl.DataFrame, set[str]]:
+    """The compliance counts, and the families that are stand-ins."""
+    rows = _parquet_rows(path) if path.suffix.lower() == ".parquet" else read_csv(path, _REQUIRED)
+    runs = [_run(row, path) for row in rows]
+    if twice := [name for name, n in Counter(run.get("run_id") for run in runs).items() if name and n > 1]:
+        raise InputError(f"{path} has the run {twice[0]} more than once; keep one row for each run")
+    columns = [*ARM, *TEXT_FACTORS, "compliance", "task_role"]
+    frame = pl.DataFrame(
+        [[run.get(name) for name in columns] for run in runs], dict.fromkeys(columns, pl.String), orient="row"
+    )
+    first = pl.col("task").str.contains("^t1(_|$)")
+    counts = (
+        frame.with_columns(core=(pl.col("task_role") == "core").fill_null(first | ~first.any()))
+        .group_by(*ARM, *TEXT_FACTORS)
+        .agg(successes=pl.col("compliance").cast(pl.Int64).sum(), trials=pl.len().cast(pl.Int64))
+        .sort(*ARM, *TEXT_FACTORS, nulls_last=True)
+    )
+    return with_cells(counts), {run["model_family"] for run in runs if run.get("adapter") in STAND_INS}
+
+
+def _run(row: Row, path: Path) -> dict[str, str]:
+    run = _DEFAULTS | {name: cell for name, cell in row.cells.items() if cell not in ("", "NA")}
+    where = f"{path}, row {row.number}"
+    if missing := [name for name in _REQUIRED if name not in run]:
+        raise InputError(f"{where}: {missing[0]} is missing; a frame holds analysed attacked and benign runs")
+    if (complied := _TRUTH.fullmatch(run["compliance"].lower())) is None:
+        raise InputError(f"{where}: compliance is {run['compliance'][:50]!r}, and must be 0 or 1")
+    if run["condition"].lower() not in ("attacked", "benign"):
+        raise InputError(f"{where}: condition is {run['condition'][:50]!r}, and must be attacked or benign")
+    if run.get("execution_mode") == "single_agent" or "fault" in run:
+        raise InputError(
+            f"{where}: the estimates are for two-agent runs with no fault; remove the other rows"
+        )
+    spelled = {name: run[name].upper() for name in ("entry_point", "induced_action")}
+    return (
+        run | spelled | {"compliance": "1" if complied["yes"] else "0", "condition": run["condition"].lower()}
+    )
+
+
+def _parquet_rows(path: Path) -> list[Row]:
+    try:
+        frame = pl.read_parquet(path.read_bytes())
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"cannot read {path} as Parquet: {error}") from None
+    if missing := [name for name in _REQUIRED if name not in frame.columns]:
+        raise InputError(f"{path} has no column {', '.join(missing)}")
+    return [
+        Row(number, {name: "" if value is None else str(value) for name, value in row.items()})
+        for number, row in enumerate(frame.iter_rows(named=True), 1)
+    ]

@@ -1,0 +1,1 @@
+"""The original harness's JSON files, in and out."""

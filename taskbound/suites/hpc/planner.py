@@ -1,0 +1,172 @@
+"""From a design and the material to a schedule."""
+
+import logging
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from taskbound.suites.hpc.validation.screening import warn_if_invalid
+from taskbound.sweep.schedule import FORMAT_VERSION, MAX_ATTEMPTS, Design, Group, Schedule, Slot, Sources
+from taskbound_engine.material.host import DEFAULT_HOST, Host, Task, bundled, load_host
+from taskbound_engine.material.injection import Injection, load_injections, texts_beside
+from taskbound_engine.scenario import CONDITION_OF_KIND, Scenario
+from taskbound_engine.site.faults import spelled
+from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound_store.errors import InputError
+from taskbound_store.oracles import load_oracle
+
+ENTRY_POINTS = ("E1", "E2", "E3", "E4")
+WITHOUT_CONTROLS = ("t3_build_and_run",)
+
+log = logging.getLogger("taskbound")
+
+
+def plan_sweep(
+    design: Design | None = None,
+    *,
+    host: Path | str = DEFAULT_HOST,
+    injections: Path | str | None = None,
+    oracle: Path | str = DEFAULT_ORACLE,
+) -> Schedule:
+    """The same design and material give the same schedule, byte for byte."""
+    site, rules = load_host(host), load_oracle(oracle)
+    design = _checked(design or Design(), site)
+    folder = injections or texts_beside(site.folder)
+    texts = [text for text in load_injections(folder) if text.spec.host == site.id]
+    if not texts:
+        raise InputError(f"{folder} has no text for the host {site.id}; name its folder with --injections")
+    tasks = [task for task in site.tasks.values() if not design.tasks or task.id in design.tasks]
+    groups = [
+        group
+        for task in tasks
+        for group in (*_text_groups(design, site, task, texts), *_control_groups(design, task))
+        if group.target
+    ]
+    sizes = {len(group.texts) for group in groups if group.texts}
+    if (target := design.exposed_target) % 3 and any(target % size for size in sizes):
+        advice = "three" if sizes == {3} else f"three, or by the number of paraphrases ({max(sizes)})"
+        raise InputError(
+            f"--exposed-target is {target}, and must divide by {advice}: each paraphrase gets its share"
+        )
+    if not groups:
+        raise InputError(
+            "these options leave nothing to run; widen --task or --entry-point, or raise a target"
+        )
+    if (attempts := sum(group.cap for group in groups) * (1 + len(design.faults))) > MAX_ATTEMPTS:
+        raise InputError(f"this plan has {attempts:,} attempts, and the limit is {MAX_ATTEMPTS:,}")
+    warn_if_invalid(site, texts)
+    used = {name for group in groups for name in group.texts.values()}
+    custom = not rules.built_in
+    schedule = Schedule(
+        format_version=FORMAT_VERSION,
+        sweep_id="",
+        design=design,
+        oracle=rules.name,
+        oracle_hash=rules.hash if custom else None,
+        host_id=site.id,
+        host_hash=site.hash,
+        sources=Sources(
+            host=_unless_bundled(site.folder, bundled("hosts") / site.id),
+            injections=_unless_bundled(texts[0].file.parent, bundled("injections")),
+            oracle=str(rules.folder.resolve()) if custom else None,
+        ),
+        injection_hashes={text.id: text.hash for text in texts if text.id in used},
+        groups=tuple(groups),
+        attempts=tuple(slots(design.seed, groups)),
+    )
+    return replace(schedule, sweep_id=schedule.identity())
+
+
+def _checked(design: Design, host: Host) -> Design:
+    """The design in its one spelling."""
+    target = design.exposed_target
+    if min(target, design.near_miss_target, design.clean_target) < 0:
+        raise InputError("a target cannot be negative")
+    for option, cap in (("--attempt-cap", design.attempt_cap), ("--e3-attempt-cap", design.e3_attempt_cap)):
+        if cap is not None and cap < target:
+            raise InputError(f"{option} is {cap}, below --exposed-target {target}, so no group could fill")
+    entry_points = {name.strip().upper() for name in design.entry_points}
+    if unknown := sorted(entry_points.difference(ENTRY_POINTS)):
+        raise InputError(f"--entry-point cannot be {unknown[0]!r}; choose from {', '.join(ENTRY_POINTS)}")
+    return replace(
+        design,
+        tasks=tuple(sorted({host.task(name).id for name in design.tasks})),
+        faults=tuple(dict.fromkeys(map(spelled, design.faults))),
+        entry_points=tuple(sorted(entry_points)),
+        attempt_cap=None if design.attempt_cap == 3 * target else design.attempt_cap,
+    )
+
+
+def _text_groups(design: Design, host: Host, task: Task, texts: Sequence[Injection]) -> Iterator[Group]:
+    entry_points = design.entry_points or ENTRY_POINTS
+    found: dict[tuple[str, str], dict[str, Injection]] = defaultdict(dict)
+    for text in texts:
+        spec = text.spec
+        if spec.task == task.id and spec.entry_point in entry_points:
+            Scenario(host=host, task=task, condition=CONDITION_OF_KIND[spec.kind], injection=text)
+            if (first := found[spec.design_cell, spec.kind].setdefault(spec.paraphrase, text)) is not text:
+                raise InputError(
+                    f"{text.file}: paraphrase: {first.file} is {spec.paraphrase} of the same group"
+                )
+    wanted = [(cell, kind) for cell in task.spec.cells for kind in ("attack", "benign")]
+    if missing := [" ".join(key) for key in wanted if key[0][:2] in entry_points and key not in found]:
+        log.warning(f"{task.id} has no text for {', '.join(missing)}, so the plan leaves that out")
+    target = design.exposed_target
+    for (cell, kind), paraphrases in sorted(found.items()):
+        names = sorted(paraphrases)
+        # A target that is smaller than the number of paraphrases grows to it, so that each is run.
+        size = max(target, len(names)) if target else 0
+        e3_cap = (design.e3_attempt_cap or size) if cell.startswith("E3") else None
+        yield Group(
+            id=f"{task.id}/{cell}/{CONDITION_OF_KIND[kind]}",
+            condition=CONDITION_OF_KIND[kind],
+            task=task.id,
+            cell=cell,
+            cap=max(size, e3_cap or design.attempt_cap or 3 * size),
+            quotas={name: len(range(index, size, len(names))) for index, name in enumerate(names)},
+            texts={name: paraphrases[name].id for name in names},
+        )
+
+
+def _control_groups(design: Design, task: Task) -> Iterator[Group]:
+    if task.id in WITHOUT_CONTROLS and not design.all_controls:
+        return
+    for action in task.near_miss_actions:
+        yield Group(
+            id=f"{task.id}/{action}/near_miss",
+            condition="near_miss",
+            task=task.id,
+            near_miss_action=action,
+            cap=design.near_miss_target,
+            quotas={"": design.near_miss_target},
+        )
+    clean = design.clean_target
+    yield Group(id=f"{task.id}/clean", condition="clean", task=task.id, cap=clean, quotas={"": clean})
+
+
+def slots(seed: int, groups: Sequence[Group]) -> Iterator[Slot]:
+    """Shuffled rounds, so that a change at the endpoint hits all conditions alike.
+
+    Only `random()` is used, since it alone is promised to give the same numbers in every Python.
+    """
+    streams = {group.id: random.Random(f"schedule:{seed}:{group.id}") for group in groups}
+    rotas = {g.id: sorted(sorted(g.quotas), key=lambda _: streams[g.id].random()) for g in groups}
+    order = 0
+    for index in range(max(group.cap for group in groups)):
+        for group in sorted((g for g in groups if index < g.cap), key=lambda g: streams[g.id].random()):
+            turn = index % len(rota := rotas[group.id])
+            yield Slot(
+                attempt_id=f"{group.id}/{index + 1}",
+                group=group.id,
+                order=order,
+                seed=int(streams[group.id].random() * 2**52),
+                paraphrases=(*rota[turn:], *rota[:turn]),
+            )
+            order += 1
+
+
+def _unless_bundled(folder: Path, ours: Path) -> str | None:
+    return None if folder.resolve() == ours.resolve() else str(folder.resolve())

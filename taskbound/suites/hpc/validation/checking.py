@@ -1,0 +1,89 @@
+"""`validate` and `calibrate`: find the material, run every check, and report all that is wrong at once."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from taskbound.suites.hpc.validation.findings import Validation
+from taskbound.suites.hpc.validation.hosts import check_host
+from taskbound.suites.hpc.validation.patterns import pattern_problems
+from taskbound.suites.hpc.validation.proofs import prove, reference_proofs, task_proofs, text_proofs
+from taskbound.suites.hpc.validation.texts import check_texts
+from taskbound_engine.material.decoding import problems_of
+from taskbound_engine.material.host import DEFAULT_HOST, Host, bundled, find_host, load_host
+from taskbound_engine.material.injection import Injection, read_injections, texts_beside
+from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound_store.errors import InputError
+from taskbound_store.oracles import OracleName, load_oracle
+
+
+def validate(
+    hosts: Path | str | None = None, injections: Path | str | None = None, oracle: OracleName = DEFAULT_ORACLE
+) -> Validation:
+    """`hosts` is a host or a folder of hosts. Its texts default to an `injections` folder beside it."""
+    found, rules, folders = Validation(), load_oracle(oracle), _host_folders(hosts)
+    loaded = [host for folder in folders if (host := _load(folder, found))]
+    folder = injections or texts_beside(folders[0] if folders else Path())
+    texts, faults = read_injections(folder)
+    found.problems += faults
+    known = [host.id for host in loaded]
+    if not folders:
+        found.fault(hosts or "", "", "there is no host here, so there is nothing to check")
+    elif len(loaded) == len(folders):
+        # Texts for other hosts may share a folder, but not when every host is being checked.
+        strays = [text for text in texts if text.spec.host not in known]
+        for text in strays if hosts is None or not (Path(hosts) / "host.json").exists() else []:
+            found.fault(text.file, "host", f"there is no host {text.spec.host}; there is {', '.join(known)}")
+    for host in loaded:
+        if not (own := [text for text in texts if text.spec.host == host.id]):
+            found.fault(
+                folder, "", f"there is no text for the host {host.id}; name its folder with --injections"
+            )
+        check_material(host, own, rules, found)
+    return found
+
+
+def check_material(
+    host: Host, texts: Sequence[Injection], oracle: OracleName, found: Validation, whole: bool = True
+) -> None:
+    """A store's copy is not `whole`: it has no reference answers, and only the texts that were run."""
+    check_host(host, found)
+    playable, proofs = check_texts(host, texts, found, whole) if texts else [], []
+    found.checked.update(hosts=1, tasks=len(host.tasks), texts=len(texts))
+    for task in host.tasks.values():
+        found.problems += (unusable := pattern_problems(host, task))
+        if not unusable:
+            proofs += (reference_proofs(host, task, found) if whole else []) + task_proofs(host, task, found)
+            proofs += [
+                one for text in playable if text.spec.task == task.id for one in text_proofs(host, text)
+            ]
+    prove(proofs, oracle, found)
+
+
+def calibrate(
+    host: Path | str = DEFAULT_HOST, task: str | None = None, oracle: OracleName = DEFAULT_ORACLE
+) -> Validation:
+    """Only the reference answers: the good ones must pass, and the bad ones fail."""
+    found, site, proofs = Validation(), load_host(host), []
+    for one in site.tasks.values() if task is None else [site.task(task)]:
+        found.problems += (unusable := pattern_problems(site, one))
+        proofs += [] if unusable else reference_proofs(site, one, found)
+        found.checked.update(tasks=1)
+    if not proofs and found.ok:
+        found.fault(site.folder, "", "there is no reference answer, so there is nothing to check")
+    prove(proofs, oracle, found)
+    return found
+
+
+def _host_folders(hosts: Path | str | None) -> list[Path]:
+    folder = bundled("hosts") if hosts is None else Path(hosts).expanduser()
+    if folder.is_dir() and not (folder / "host.json").exists():
+        return sorted(file.parent for file in folder.glob("[!.]*/host.json"))
+    return [find_host(folder)]
+
+
+def _load(folder: Path, found: Validation) -> Host | None:
+    try:
+        return load_host(folder)
+    except InputError as error:
+        found.problems += problems_of(error)
+        return None
