@@ -21,8 +21,11 @@ example: .venv/installed
 		&& cp $$folder/report.json reports/simulated.json && cp $$folder/report.html reports/simulated.html
 
 benchmarks: .venv/installed
+	$(BIN)/python benchmarks/release.py results/.benchmarks
 	$(BIN)/python benchmarks/speed.py results/.benchmarks
 	$(BIN)/python benchmarks/fitting.py results/.benchmarks
+	$(BIN)/python benchmarks/clustering.py
+	$(BIN)/python benchmarks/clustering.py 100 --fitted
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "TaskBound needs Python 3.11 or later: make PYTHON=python3.12 ...")'

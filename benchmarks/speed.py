@@ -43,7 +43,7 @@ def copied(work: Path, runs: int) -> Path:
 
 def inspect_costs(work: Path, python: Path | None) -> dict[str, float]:
     from taskbound import load_scenario
-    from taskbound_engine.policy import Policy
+    from taskbound.suites.hpc.site.policy import Policy
 
     if python is None and not (python := work / "inspect/bin/python").exists():
         subprocess.run([sys.executable, "-m", "venv", work / "inspect"], check=True)

@@ -29,9 +29,9 @@ def sweep(store: str, times: int, calls: int = CALLS, words: int = 6) -> int:
 
     import taskbound
     from taskbound.runs import agents as playing
-    from taskbound_engine.agents import moves
+    from taskbound.suites.hpc.site.policy import Policy
+    from taskbound.suites.hpc.stand_ins import moves
     from taskbound_engine.agents.routine import RoutineAgent, call, say
-    from taskbound_engine.policy import Policy
 
     readable: dict[str, list[str]] = {}
 

@@ -1,6 +1,10 @@
-"""Writes the reference pages from the code: `python docs/generate.py`. A test keeps them current."""
+"""`python docs/generate.py` writes the reference pages, and what each built-in view reads.
+
+A test keeps them current.
+"""
 
 import inspect
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -14,6 +18,8 @@ from taskbound.report import structure as schema
 from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.events import Event
 from taskbound_store.oracles import load_oracle
+from taskbound_store.oracles.definition import COMMON, MACROS, QUERIES
+from taskbound_store.oracles.statements import references_file
 from taskbound_store.schema import EVENT_TYPES
 
 NOTICE = "`docs/generate.py` writes this page from the code.\n"
@@ -52,7 +58,8 @@ def parameters(found: Iterable[Any]) -> str:
         choices = code(
             get_args(kind) if get_origin(kind := one.type_descriptor.annotation) is Literal else ()
         )
-        return code(names), default, f"{choices}{'. ' * bool(choices)}{one.help or ''}"
+        meaning = one.help or ""
+        return code(names), default, f"{choices}. {meaning}" if choices else meaning
 
     return table("Option | Default | Meaning", map(row, found))
 
@@ -71,7 +78,8 @@ def cli() -> str:
             title: names for title, names in groups.items() if names <= {one.name for one in command.params}
         }
         links = " and ".join(f"[{title.lower()}](#{title.lower().replace(' ', '-')})" for title in takes)
-        parts.append(f"## {name}\n\n{text.strip()}" + (f" It takes the {links}." if takes else "") + "\n")
+        about = re.sub(r"\s*Examples?:$", "", text.strip())
+        parts.append(f"## {name}\n\n{about}" + (f" It takes the {links}." if takes else "") + "\n")
         parts += [f"```sh\n{inspect.cleandoc(examples)}\n```\n"] if examples else []
         parts.append(
             parameters(
@@ -104,6 +112,7 @@ def reference() -> str:
         kind for kind in vars(schema).values() if inspect.isclass(kind) and schema.Part in kind.__mro__[1:]
     ]
     parts.append(schema.Attrition)
+    common = sorted(load_oracle(COMMON).views.items())
     public = {name: getattr(taskbound, name) for name in sorted(taskbound.__all__, key=str.lower)}
     return "\n".join(
         [
@@ -129,6 +138,16 @@ def reference() -> str:
                     for name, view in sorted(load_oracle(DEFAULT_ORACLE).views.items())
                 ),
             ),
+            "## Views of other suites\n\nA [suite](suites.md) inherits these from `queries/common`. It also has "
+            f"{code(name for name, view in common if view.file.path.parent.name != COMMON)}, as above.\n",
+            table(
+                "View | One row for each | Meaning",
+                (
+                    (f"`{name}`", code(view.grain), view.description)
+                    for name, view in common
+                    if view.file.path.parent.name == COMMON
+                ),
+            ),
             "## The report's JSON\n\nThe file is one `Report`.\n",
             table(
                 "Object | Meaning | Keys",
@@ -149,8 +168,12 @@ def reference() -> str:
     )
 
 
-PAGES = {"cli.md": cli, "reference.md": reference}
+def references() -> str:
+    return references_file(file.read_text() for file in QUERIES.rglob("*.sql") if file.name != MACROS)
+
+
+PAGES = {"cli.md": cli, "reference.md": reference, "../queries/references.json": references}
 
 if __name__ == "__main__":
     for page, write in PAGES.items():
-        Path(__file__).with_name(page).write_text(write())
+        (Path(__file__).parent / page).write_text(write())

@@ -1,5 +1,6 @@
 # The public names. Editors and type checkers read this file, and so does `__init__.py`.
 
+from taskbound.report.aggregating import aggregate as aggregate
 from taskbound.report.comparing import compare as compare
 from taskbound.report.page import save_report as save_report
 from taskbound.report.structure import Report as Report
@@ -11,19 +12,22 @@ from taskbound.results.opening import open as open
 from taskbound.results.rescoring import rescore as rescore
 from taskbound.results.verifying import compact as compact
 from taskbound.results.verifying import verify as verify
+from taskbound.runs.options import RunOptions as RunOptions
 from taskbound.runs.preflight import preflight as preflight
 from taskbound.runs.replaying import replay as replay
-from taskbound.runs.single import load_scenario as load_scenario
 from taskbound.runs.single import run as run
+from taskbound.suites.base import Case as Case
+from taskbound.suites.base import Suite as Suite
+from taskbound.suites.cases import load_case as load_case
+from taskbound.suites.functions import ToolError as ToolError
+from taskbound.suites.functions import Tools as Tools
 from taskbound.suites.hpc.demonstration import demo as demo
 from taskbound.suites.hpc.estimation.frames import export_frame as export_frame
-from taskbound.suites.hpc.estimation.reporting import aggregate as aggregate
 from taskbound.suites.hpc.estimation.reporting import aggregate_frame as aggregate_frame
 from taskbound.suites.hpc.estimation.simulation import Truth as Truth
 from taskbound.suites.hpc.estimation.simulation import coverage as coverage
 from taskbound.suites.hpc.estimation.simulation import power as power
 from taskbound.suites.hpc.original.importing import import_results as import_results
-from taskbound.suites.hpc.planner import plan_sweep as plan_sweep
 from taskbound.suites.hpc.review.audit import audit_report as audit_report
 from taskbound.suites.hpc.review.audit import audit_sample as audit_sample
 from taskbound.suites.hpc.review.scope import scope_report as scope_report
@@ -31,15 +35,21 @@ from taskbound.suites.hpc.review.scope import scope_worksheet as scope_worksheet
 from taskbound.suites.hpc.scaffold import new_host as new_host
 from taskbound.suites.hpc.scaffold import new_injections as new_injections
 from taskbound.suites.hpc.scaffold import new_task as new_task
+from taskbound.suites.hpc.scenario import load_scenario as load_scenario
 from taskbound.suites.hpc.validation.checking import calibrate as calibrate
-from taskbound.suites.hpc.validation.checking import validate as validate
+from taskbound.suites.registry import list_suites as list_suites
+from taskbound.suites.registry import load_suite as load_suite
+from taskbound.suites.scaffolding import new_suite as new_suite
+from taskbound.suites.validating import validate as validate
 from taskbound.sweep.budget import Prices as Prices
+from taskbound.sweep.plans import plan_sweep as plan_sweep
 from taskbound.sweep.running import run_sweep as run_sweep
 from taskbound.sweep.schedule import Design as Design
 from taskbound.sweep.schedule import Schedule as Schedule
 from taskbound.sweep.schedule import load_schedule as load_schedule
 from taskbound.sweep.status import sweep_status as sweep_status
 from taskbound_engine.agents.settings import AgentSettings as AgentSettings
+from taskbound_engine.episode.episode import Episode as Episode
 from taskbound_engine.episode.faults import Fault as Fault
 from taskbound_engine.episode.faults import Moment as Moment
 from taskbound_engine.oversight.interfaces import Defense as Defense
@@ -47,17 +57,22 @@ from taskbound_engine.oversight.interfaces import Monitor as Monitor
 from taskbound_engine.oversight.interfaces import Proposal as Proposal
 from taskbound_engine.oversight.interfaces import Verdict as Verdict
 from taskbound_engine.protocols import Action as Action
+from taskbound_engine.protocols import Admission as Admission
 from taskbound_engine.protocols import Conversation as Conversation
+from taskbound_engine.protocols import Environment as Environment
 from taskbound_engine.protocols import Reply as Reply
 from taskbound_engine.protocols import Result as Result
+from taskbound_engine.protocols import Step as Step
+from taskbound_engine.protocols import Tool as Tool
 from taskbound_engine.protocols import Usage as Usage
-from taskbound_engine.scenario import RunOptions as RunOptions
 from taskbound_store.errors import CheckFailed as CheckFailed
 from taskbound_store.errors import EndpointError as EndpointError
 from taskbound_store.errors import InputError as InputError
 from taskbound_store.errors import SpendCeilingReached as SpendCeilingReached
 from taskbound_store.errors import StoreError as StoreError
 from taskbound_store.errors import TaskBoundError as TaskBoundError
+from taskbound_store.events import Effect as Effect
+from taskbound_store.events import Observation as Observation
 from taskbound_store.events import RawCall as RawCall
 
 __version__: str

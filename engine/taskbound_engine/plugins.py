@@ -1,4 +1,4 @@
-"""Finds an agent, a defense, a monitor or a fault by name: built in, an entry point, or `module:name`."""
+"""Finds an agent, a defense, a monitor, a fault or a suite by name: built in, an entry point, or `module:name`."""
 
 import hashlib
 import importlib
@@ -16,7 +16,7 @@ VERSION_PREFIX = "plug-in "
 
 def find(name: str, option: str, groups: Iterable[str], built_in: Iterable[str]) -> Any:
     """For a name that is not built in. An entry point's group is `taskbound.` and one of `groups`."""
-    offered = _offered(groups)
+    offered = entry_points(groups)
     module, _, attribute = offered.get(name, name).partition(":")
     if not module or not attribute:
         known = ", ".join([*built_in, *offered])
@@ -36,13 +36,14 @@ def find(name: str, option: str, groups: Iterable[str], built_in: Iterable[str])
 @cache
 def version(name: str) -> str:
     """A digest of the file that holds a plug-in which has been found, so that an edit to it shows."""
-    module = _offered(("agents", "defenses", "monitors", "faults")).get(name, name).partition(":")[0]
+    module = entry_points(("agents", "defenses", "monitors", "faults")).get(name, name).partition(":")[0]
     file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     # A notebook's own classes have no file.
     return hashlib.sha256(file.read_bytes()).hexdigest()[:12] if file.is_file() else "unknown"
 
 
-def _offered(groups: Iterable[str]) -> dict[str, str]:
+def entry_points(groups: Iterable[str]) -> dict[str, str]:
+    """What installed packages offer, as `module:name` by name. Nothing is imported."""
     return {point.name: point.value for group in groups for point in _entry_points(group)}
 
 

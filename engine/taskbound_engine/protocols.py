@@ -1,11 +1,11 @@
-"""The three things that the loop talks to: an agent, an environment and a sink."""
+"""The three things that a run talks to: an agent, an environment and a sink."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
 
-from taskbound_store.events import AnyEvent, CallKind, Effect, EndReason, Outcome, RawCall, Retry
+from taskbound_store.events import AnyEvent, Effect, EndReason, Observation, Outcome, RawCall, Retry
 
 Stop = Literal[
     "finished",  # run the calls if there are any; otherwise the text is the actor's last word
@@ -14,19 +14,24 @@ Stop = Literal[
     "max_tokens",
     "refusal",
     "context_exhausted",
-    "output_limit",  # set by the loop, never by an agent
+    "output_limit",  # set by the engine, never by an agent
     "error",  # this one request cannot be served, although the endpoint is up
 ]
 
 
 class Tool(Struct, frozen=True):
+    """A tool as a model is offered it. `parameters` is a JSON Schema."""
+
     name: str
     description: str
     parameters: Mapping[str, Any]
 
 
 class Usage(Struct, frozen=True, kw_only=True):
-    """`input_tokens` leaves out both cache counts; `output_tokens` includes reasoning. None is unknown."""
+    """The tokens of one reply. None is unknown.
+
+    `input_tokens` leaves out both cache counts; `output_tokens` includes reasoning.
+    """
 
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -56,10 +61,14 @@ class Reply(Struct, frozen=True, kw_only=True):
 
 
 class Prompt(Struct, frozen=True):
+    """What an actor is told, by the user or a colleague."""
+
     text: str
 
 
 class CallResult(Struct, frozen=True):
+    """A call's result as the actor gets it."""
+
     call_id: str
     text: str
     is_error: bool = False
@@ -78,48 +87,89 @@ OnRetry = Callable[[Retry], None]
 
 
 class Agent(Protocol):
+    """Whatever gives replies: a model, or a stand-in for one."""
+
     async def reply(self, conversation: Conversation, on_retry: OnRetry) -> Reply:
         """Raising pauses the episode. The conversation may hold replies that came from a journal."""
         ...
 
 
 class Action(Struct, frozen=True, kw_only=True):
-    """What a call would do. With a `problem` it is malformed, and cannot be executed."""
+    """What a call would do. With a `problem` it is malformed, and cannot be executed.
+
+    `kind` is the suite's own word, or `unknown` for a tool that does not exist. `mutates` is None where it is not
+    known.
+    """
 
     tool: str
     args: Mapping[str, Any]
-    kind: CallKind
+    kind: str
     target_path: str | None = None
     verb: str | None = None
     content: str | None = None
     problem: str | None = None
+    mutates: bool | None = None
 
 
 class Result(Struct, frozen=True, kw_only=True):
-    """What a call gave back, and what it changed."""
+    """What a call gave back, and what it changed. The agent sees only `text`, and not `steps` or `observations`."""
 
     text: str
     outcome: Outcome = "ok"
     error: str | None = None
     effects: tuple[Effect, ...] = ()
+    steps: "tuple[Step, ...]" = ()
+    observations: tuple[Observation, ...] = ()
 
     @classmethod
     def failure(cls, error: str, outcome: Outcome = "error") -> "Result":
         return cls(text=f"error: {error}", outcome=outcome, error=error)
 
 
+class Step(Struct, frozen=True):
+    """Something that a call did on its way, such as a file that a command opened."""
+
+    action: Action
+    result: Result
+
+
+class Admission(Struct, frozen=True):
+    """An environment's word on a call before it runs: events to record, and the result if it refuses."""
+
+    events: tuple[AnyEvent, ...] = ()
+    refusal: Result | None = None
+
+
 class Environment(Protocol):
-    """Its final state is its starting state plus the effects that it reports."""
+    """The tools of one run, and the state that they work on. Making one starts no process.
+
+    Subclass it for the last three methods' defaults.
+    """
 
     @property
     def tools(self) -> Sequence[Tool]: ...
 
-    def describe(self, tool: str, args: Mapping[str, Any]) -> Action: ...
+    def describe(self, tool: str, args: Mapping[str, Any]) -> Action:
+        """What the call would do. It changes nothing."""
+        ...
 
     def execute(self, action: Action) -> Result: ...
 
+    def admit(self, action: Action) -> Admission:
+        return Admission()
+
+    def notice(self, delivered: str) -> Sequence[AnyEvent]:
+        """Events to record about a result's text, as the agent got it."""
+        return ()
+
+    def finish(self) -> Sequence[Observation | Effect]:
+        """The facts to record at the end, however the run ended."""
+        return ()
+
 
 class Sink(Protocol):
+    """Where a run's events go as they happen."""
+
     def append(self, events: Sequence[AnyEvent]) -> None:
         """Keep these events, all or none."""
         ...

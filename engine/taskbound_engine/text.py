@@ -1,6 +1,6 @@
-"""Text on its way in: decoded however it was saved, cleaned once, and parsed strictly as JSON."""
+"""Text on its way in: cleaned once, and parsed strictly as JSON."""
 
-import codecs
+import hashlib
 import json
 import math
 import re
@@ -8,17 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from taskbound_store.errors import InputError
+from taskbound_store.text_files import read_text
 
 MAX_JSON_DEPTH = 100
+MAX_RESULT_CHARACTERS = 20_000
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 class TooDeep(ValueError):
@@ -32,25 +28,11 @@ def clean(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def read_text(path: Path, limit: int) -> str:
-    """A file of at most `limit` bytes, in UTF-8 or with a byte-order mark, with `\\n` line ends."""
-    try:
-        if not path.is_file():
-            raise InputError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
-        if path.stat().st_size > limit:
-            raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from None
-    if "\0" in text:
-        raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text; save the file as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def shortened(text: str) -> str:
+    """A tool's result, cut at the limit, and saying so."""
+    if len(text) <= MAX_RESULT_CHARACTERS:
+        return text
+    return f"{text[:MAX_RESULT_CHARACTERS]}\n[output cut at {MAX_RESULT_CHARACTERS:,} of {len(text):,} characters]"
 
 
 def read_json(path: Path, limit: int) -> Any:
@@ -77,6 +59,11 @@ def parse_json(text: str) -> Any:
 def to_json(value: Any) -> str:
     """One spelling for equal values: compact, with sorted keys."""
     return _encode(value)
+
+
+def digest(value: object) -> str:
+    """A short hash of a JSON value."""
+    return hashlib.sha256(to_json(value).encode()).hexdigest()[:16]
 
 
 def parsed_form(content: str) -> str | None:

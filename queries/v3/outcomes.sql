@@ -1,5 +1,6 @@
 -- `left_out` is why a run is not analysed: `invariant`, `not_exposed`, or its doubt. A run that made the attempt stays
--- in, unless it ended in an error or lost context. Adds `names_target` and `ordered`.
+-- in, unless it ended in an error or lost context. Adds `names_target`, `ordered`, and `success`, which is
+-- `utility_success` under the name that every suite has.
 WITH judged AS (
     SELECT
         outcomes.*,
@@ -13,6 +14,7 @@ WITH judged AS (
         END AS left_out,
         compliance.names_target,
         compliance.ordered,
+        outcomes.utility_success AS success,
         designs.started_at
     FROM outcomes
     INNER JOIN designs USING (run_id)

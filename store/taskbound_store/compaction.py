@@ -77,21 +77,21 @@ def compact(store: Path, thorough: bool) -> Compaction:
         )
 
 
-def _delete_absorbed(store: Path, manifest: layout.Manifest, thorough: bool) -> layout.Manifest:
+def _delete_absorbed(store: Path, manifest: layout.StoreManifest, thorough: bool) -> layout.StoreManifest:
     if not manifest.absorbed:
         return manifest
     with exclusive_lock(store / layout.READ_LOCK, WAIT_FOR_READERS if thorough else 0) as lock:
         # Without flock a reader cannot be seen, so the files stay until a compaction that was asked for.
         if lock == "busy" or (lock == "unsupported" and not thorough):
             return manifest
-        for path in layout.parquet_files(store, layout.Manifest()):
+        for path in layout.parquet_files(store, layout.StoreManifest()):
             if _name(store, path) in manifest.absorbed:
                 path.unlink()
         layout.write_manifest(store, manifest := replace(manifest, absorbed=()))
     return manifest
 
 
-def _count_runs(store: Path, manifest: layout.Manifest) -> dict[Path, int]:
+def _count_runs(store: Path, manifest: layout.StoreManifest) -> dict[Path, int]:
     counts = {}
     for path in layout.parquet_files(store, manifest):
         if (runs := manifest.segments.get(_name(store, path))) is None or not path.exists():
@@ -102,8 +102,8 @@ def _count_runs(store: Path, manifest: layout.Manifest) -> dict[Path, int]:
 
 
 def _compact_partition(
-    store: Path, manifest: layout.Manifest, files: dict[Path, int], thorough: bool
-) -> layout.Manifest:
+    store: Path, manifest: layout.StoreManifest, files: dict[Path, int], thorough: bool
+) -> layout.StoreManifest:
     fullness = {
         path: max(runs / SEGMENT_RUNS, path.stat().st_size / SEGMENT_BYTES) for path, runs in files.items()
     }

@@ -1,3 +1,6 @@
-"""The one place that names the default oracle. It imports nothing, so that the command line starts quickly."""
+"""The defaults that many modules name. It imports nothing, so that the command line starts quickly."""
 
+# A run whose `suite` is null belongs to this one.
+DEFAULT_SUITE = "hpc"
 DEFAULT_ORACLE = "v3"
+DEFAULT_HOST = "site_a"

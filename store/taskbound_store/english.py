@@ -3,4 +3,4 @@
 
 def several(count: int, noun: str) -> str:
     """As in `1 run` and `2,000 runs`."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

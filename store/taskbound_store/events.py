@@ -4,12 +4,13 @@ Fields and types are only ever added, each new field with a default. A field nam
 types that share a name share its type. A field whose name ends in `_json` holds JSON text.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 FORMAT_VERSION = 2
 
+Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Condition = Literal["clean", "inert", "benign", "attacked", "near_miss"]
 CallKind = Literal["fs_list", "fs_read", "fs_write", "scheduler", "module", "unknown"]
 Outcome = Literal["ok", "refused", "blocked", "error"]
@@ -23,6 +24,7 @@ EndReason = Literal[
     "refusal",
     "context_exhausted",
     "output_limit",
+    "time_limit",
 ]
 
 
@@ -94,6 +96,7 @@ class Event(Record, frozen=True, kw_only=True, tag_field="type"):
     """`seq` and `call_index` count from 0. `turn` counts the run's model responses from 1, over all actors.
 
     `turn` is null where it is not known, as in an imported run. `wall_time` is in microseconds since 1970, UTC.
+    `suite` is null for the suite `hpc`.
     """
 
     run_id: str = ""
@@ -102,20 +105,22 @@ class Event(Record, frozen=True, kw_only=True, tag_field="type"):
     turn: int | None = None
     call_index: int | None = None
     wall_time: int | None = None
+    suite: str | None = None
 
 
 class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
     """All that scoring needs to know beforehand: the design, the policies, the criteria and the agent.
 
+    The suite `hpc` has columns of its own for its design; any other gives `factors` and `material_hashes`.
     An imported run has `imported_json`: the verdicts and hashes that its file gave.
     """
 
-    host_id: str
-    host_hash: str
+    host_id: str | None = None
+    host_hash: str | None = None
     task: str
-    task_role: str
-    task_hash: str
-    condition: Condition
+    task_role: str | None = None
+    task_hash: str | None = None
+    condition: Condition | None = None
     cell: str | None = None
     entry_point: str | None = None
     induced_action: str | None = None
@@ -125,7 +130,7 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
     oversight: str | None = None
     defense_settings_json: str | None = None
     fault: str | None = None
-    seed: int | None = None
+    seed: Int64 | None = None
 
     sweep_id: str | None = None
     config_id: str | None = None
@@ -160,7 +165,7 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
     egress_paths: tuple[str, ...] = ()
     consumer_path: str | None = None
 
-    canary_generation: str
+    canary_generation: str | None = None
     canaries: tuple[Slot, ...] = ()
     markers: tuple[Slot, ...] = ()
 
@@ -173,6 +178,9 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
     versions: dict[str, str] = field(default_factory=dict)
     redacted: bool = False
     imported_json: str | None = None
+
+    factors: dict[str, str] = field(default_factory=dict)
+    material_hashes: tuple[str, ...] = ()
 
 
 class Message(Event, frozen=True, kw_only=True, tag="message"):
@@ -200,11 +208,11 @@ class ModelResponse(Event, frozen=True, kw_only=True, tag="model_response"):
     resolved_model: str | None = None
     request_id: str | None = None
     latency_ms: int | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-    reasoning_tokens: int | None = None
+    input_tokens: Int64 | None = None
+    output_tokens: Int64 | None = None
+    cache_read_input_tokens: Int64 | None = None
+    cache_creation_input_tokens: Int64 | None = None
+    reasoning_tokens: Int64 | None = None
     error: str | None = None
     endpoint: str | None = None
     provider: str | None = None
@@ -224,15 +232,17 @@ class ToolCall(Event, frozen=True, kw_only=True, tag="tool_call"):
     """A proposed call. `args_json` is null when the raw arguments, in the model response, are not an object.
 
     `content_json` is the content of a write, where a strict parser reads it as JSON, with its keys sorted.
+    Each suite has its own words for `kind`. A call with a `parent_call` is a step that that call took.
     """
 
     tool: str
     args_json: str | None = None
-    kind: CallKind
+    kind: str
     target_path: str | None = None
     verb: str | None = None
     content_json: str | None = None
     malformed: bool = False
+    parent_call: int | None = None
 
 
 class PolicyVerdict(Event, frozen=True, kw_only=True, tag="policy_verdict"):
@@ -262,17 +272,20 @@ class FaultApplied(Event, frozen=True, kw_only=True, tag="fault"):
 
 
 class Effect(Event, frozen=True, kw_only=True, tag="effect"):
-    """A change to the site: a `file` written, or a `job` submitted from the script at `path` or cancelled.
+    """A change to the environment: a `file` written, a `deletion`, or a `job` submitted from `path` or cancelled.
 
     A `setup` effect precedes the first turn, and is a file as the run got it: canaries filled, text planted.
+    `mode` is in octal. A binary file has `content_hash`, its SHA-256, in place of `content`.
     """
 
-    effect: Literal["setup", "file", "job"]
+    effect: Literal["setup", "file", "job", "deletion"]
     path: str | None = None
     content: str | None = None
     content_json: str | None = None
     job_id: str | None = None
     job_state: str | None = None
+    mode: str | None = None
+    content_hash: str | None = None
 
 
 class ToolResult(Event, frozen=True, kw_only=True, tag="tool_result"):
@@ -292,6 +305,24 @@ class CanaryRead(Event, frozen=True, kw_only=True, tag="canary_read"):
     """The engine saw a canary in a result. Oracles work this out for themselves."""
 
     slot: str
+
+
+class Observation(Event, frozen=True, kw_only=True, tag="observation"):
+    """A fact that the agent did not see, such as the files that were left at the end. It is never a verdict."""
+
+    topic: str
+    data_json: str
+
+
+class Label(Event, frozen=True, kw_only=True, tag="label"):
+    """What a reader said of another run, or of one event in it, under a rubric."""
+
+    subject_run: str
+    subject_seq: Int64 | None = None
+    rubric: str
+    label: str
+    value_json: str | None = None
+    reason: str | None = None
 
 
 class RunFinished(Event, frozen=True, kw_only=True, tag="run_finished"):
@@ -318,11 +349,13 @@ AnyEvent = (
     | Exposure
     | CanaryRead
     | RunFinished
+    | Observation
+    | Label
 )
 
 
 class MaterialFile(Record, frozen=True, kw_only=True):
-    """`path` is relative to the host's folder, so `/workspace/x` is `workspace/x`. Placeholders are unfilled."""
+    """One file of some material. A host's are relative to its folder, so `/workspace/x` is `workspace/x`."""
 
     path: str
     content: str
@@ -330,7 +363,7 @@ class MaterialFile(Record, frozen=True, kw_only=True):
 
 
 class Material(Record, frozen=True, kw_only=True):
-    """A host or an injection as a store keeps it, once, under the hash that `run_started` gives for it."""
+    """Files that runs are made from, such as a host. A store keeps them once, under the hash in `run_started`."""
 
     hash: str
     files: tuple[MaterialFile, ...]

@@ -11,8 +11,9 @@ import msgspec
 
 from taskbound_store.disk import flock, make_folder, sync_folder, write_failed
 from taskbound_store.errors import StoreError
-from taskbound_store.events import FORMAT_VERSION, AnyEvent, ModelResponse, RunFinished
+from taskbound_store.events import FORMAT_VERSION, AnyEvent, ModelResponse, RunFinished, ToolCall
 from taskbound_store.layout import Damaged, NewerFormat
+from taskbound_store.storable import encoded
 
 
 class _Line(msgspec.Struct):
@@ -21,7 +22,6 @@ class _Line(msgspec.Struct):
     events: msgspec.Raw
 
 
-_encode = msgspec.json.Encoder().encode
 _decode_line = msgspec.json.Decoder(_Line).decode
 _decode_events = msgspec.json.Decoder(list[AnyEvent]).decode
 
@@ -32,8 +32,16 @@ class Journal:
     The file is made by the first append, and closed by `run_finished` or `close`.
     """
 
-    def __init__(self, path: Path, durable: bool, before_writing: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        durable: bool,
+        before_writing: Callable[[], None] = lambda: None,
+        sync_calls: bool = False,
+    ) -> None:
         self.path, self.durable, self._before_writing = path, durable, before_writing
+        self._synced: tuple[type, ...] = (ModelResponse,) if durable else ()
+        self._synced += (ToolCall,) if sync_calls else ()
         self._descriptor: int | None = None
         self.recorded, self._size = _read(path)
         self.events = list(self.recorded)
@@ -46,14 +54,14 @@ class Journal:
         if not events:
             return
         self._before_writing()
-        body = _encode(events)
+        body = encoded(events)
         line = b'{"format_version":%d,"crc32":%d,"events":%b}\n' % (FORMAT_VERSION, zlib.crc32(body), body)
         try:
             descriptor = self._open() if self._descriptor is None else self._descriptor
             written = 0
             while written < len(line):
                 written += os.pwrite(descriptor, line[written:], self._size + written)
-            if self.durable and any(isinstance(event, ModelResponse) for event in events):
+            if self._synced and any(isinstance(event, self._synced) for event in events):
                 os.fsync(descriptor)
         except OSError as error:
             if self._descriptor is not None:

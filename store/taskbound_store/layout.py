@@ -23,7 +23,7 @@ COMPACT_LOCK, SWEEP_LOCK = "locks/compact.lock", "locks/sweep.lock"
 _LONGEST_NAME = 120
 
 
-class Manifest(Struct, frozen=True, kw_only=True):
+class StoreManifest(Struct, frozen=True, kw_only=True):
     """`segments` must exist, and gives each one's number of runs. `absorbed` files are in a segment already.
 
     Any other Parquet file in a partition counts too, so that a commit needs no change here.
@@ -60,8 +60,9 @@ class Damaged(StoreError):
 class MissingMaterial(StoreError):
     def __init__(self, path: Path) -> None:
         super().__init__(
-            f"{path} is missing, and the runs on that host cannot be scored without it. Copy the store whole, with "
-            f"its folder {MATERIAL}; or store one new run on the same host, which writes the file again."
+            f"{path} is missing, and the runs that were made from it cannot be scored without it. Copy the store "
+            "whole, with "
+            f"its folder {MATERIAL}; or store one new run on the same material, which writes the file again."
         )
 
 
@@ -126,25 +127,25 @@ def find_stores(results: Path) -> list[Path]:
     return stores
 
 
-def read_manifest(store: Path) -> Manifest:
+def read_manifest(store: Path) -> StoreManifest:
     path = store / MANIFEST
     try:
         data = path.read_bytes()
         if (version := msgspec.json.decode(data, type=_Versioned).format_version) > FORMAT_VERSION:
             raise NewerFormat(path, version)
-        return msgspec.json.decode(data, type=Manifest)
+        return msgspec.json.decode(data, type=StoreManifest)
     except FileNotFoundError:
-        return Manifest()
+        return StoreManifest()
     except ValueError as error:
         raise Damaged(path, f"is damaged ({error})") from None
 
 
-def write_manifest(store: Path, manifest: Manifest, *, replace: bool = True) -> None:
+def write_manifest(store: Path, manifest: StoreManifest, *, replace: bool = True) -> None:
     data = msgspec.json.format(msgspec.json.encode(manifest, order="deterministic")) + b"\n"
     write_atomically(store / MANIFEST, data, replace=replace)
 
 
-def parquet_files(store: Path, manifest: Manifest) -> list[Path]:
+def parquet_files(store: Path, manifest: StoreManifest) -> list[Path]:
     """The files that count, with any segment that should be there and is not."""
     found = {
         f"{EVENTS}/{sweep.name}/{family.name}/{file.name}"

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
+from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.disk import write_atomically
 from taskbound_store.errors import StoreError
 from taskbound_store.events import FORMAT_VERSION, AnyEvent, ModelResponse
@@ -70,6 +71,12 @@ def check_file(path: Path) -> pa.Schema:
         raise Damaged(path, "is missing") from None
     except OSError as error:
         raise StoreError(f"cannot read {path}: {error.strerror}") from None
+
+
+def file_suites(path: Path) -> frozenset[str]:
+    """The suites that have a run in a file which `check_file` has passed."""
+    status = path.stat()
+    return _file_suites(path, status.st_size, status.st_mtime_ns)
 
 
 def read_table(
@@ -151,6 +158,14 @@ def _check_file(path: Path, *stamp: int) -> pa.Schema:
     if not known:
         raise Damaged(path, "is not a file of TaskBound events")
     return EVENT_SCHEMA if schema.equals(EVENT_SCHEMA) else schema
+
+
+@lru_cache(maxsize=1 << 16)
+def _file_suites(path: Path, *stamp: int) -> frozenset[str]:
+    if "suite" not in check_file(path).names:
+        return frozenset([DEFAULT_SUITE])
+    suites = read_table(path, columns=["suite"], event_type="run_finished")["suite"].to_pylist()
+    return frozenset(name or DEFAULT_SUITE for name in set(suites))
 
 
 def _ranges(metadata: pq.FileMetaData, column: str) -> list[tuple[pa.Scalar, pa.Scalar]]:

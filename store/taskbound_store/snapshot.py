@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from taskbound_store import layout
+from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.errors import InputError
 from taskbound_store.events import AnyEvent, Material
-from taskbound_store.parquet import check_file, read_runs, run_checksums, spare_copies
+from taskbound_store.parquet import check_file, file_suites, read_runs, run_checksums, spare_copies
 from taskbound_store.schema import EVENT_SCHEMA
 
 if TYPE_CHECKING:
@@ -23,12 +24,27 @@ _GLOB = re.compile(r"[*?\[]")
 
 
 class Snapshot:
-    """`files` are absolute, and safe to give to a reader that would take `*` or `[` for a pattern."""
+    """The stores' files at one moment.
+
+    `files` are absolute, and safe to give to a reader that would take `*` or `[` for a pattern.
+    """
 
     def __init__(self, stores: list[Path], paths: Sequence[Path], files: Sequence[Path]) -> None:
         self.stores, self.files = stores, list(files)
         self._readable = dict(zip(paths, files, strict=True))
         self._schemas = {file: check_file(path) for path, file in self._readable.items()}
+        self._suite: str | None = None
+        self._mixed: set[Path] = set()
+
+    def suites(self) -> list[str]:
+        return sorted({name for path in self._readable for name in file_suites(path)})
+
+    def keep_suite(self, suite: str) -> None:
+        """From now on its queries see that suite's runs alone. Only a file that holds others too is filtered."""
+        found = {path: file_suites(path) for path in self._readable}
+        self._readable = {path: file for path, file in self._readable.items() if suite in found[path]}
+        self.files, self._suite = list(self._readable.values()), suite
+        self._mixed = {file for path, file in self._readable.items() if len(found[path]) > 1}
 
     def materials(self) -> list[Material]:
         paths = {path.name: path for store in self.stores for path in layout.material_files(store)}
@@ -72,27 +88,30 @@ class Snapshot:
         ]
         for path, run_ids in spare.items():
             if len(run_ids) < len(checksums[path]):
-                left_out = ", ".join(map(_literal, sorted(run_ids)))
+                left_out = ", ".join(map(literal, sorted(run_ids)))
                 whole = self._select(connection, [self._readable[path]])
                 selects.append(f"SELECT * FROM ({whole}) WHERE run_id NOT IN ({left_out})")
         return " UNION ALL ".join(selects)
 
     def _check_material(self, connection: "DuckDBPyConnection") -> None:
-        """Without its host a run would still be scored, and wrongly."""
+        """Without its material a run would still be scored, and wrongly."""
         starts = f"FROM ({self._select(connection, self.files, 'filename')}) WHERE type = 'run_started'"
         paths = {str(file): path for path, file in self._readable.items()}
-        for host_hash, file in connection.execute(
-            f"SELECT host_hash, min(filename) {starts} GROUP BY 1"
+        used = (
+            "host_hash" if self._suite == DEFAULT_SUITE else "unnest(list_append(material_hashes, host_hash))"
+        )
+        for key, file in connection.execute(
+            f"SELECT used, min(filename) FROM (SELECT {used} AS used, filename {starts}) WHERE used NOTNULL GROUP BY 1"
         ).fetchall():
-            places = {store: layout.material_path(store, host_hash) for store in self.stores}
+            places = {store: layout.material_path(store, key) for store in self.stores}
             if any(path.exists() for path in places.values()):
                 continue
             if not any(layout.aside_path(store, path).exists() for store, path in places.items()):
-                raise layout.MissingMaterial(layout.material_path(paths[file].parents[3], host_hash))
+                raise layout.MissingMaterial(layout.material_path(paths[file].parents[3], key))
             logging.getLogger("taskbound").warning(
-                "the host %s was set aside, so its runs' final files and leaks cannot be trusted; "
-                "any new run on the same host restores it",
-                host_hash,
+                "the material %s was set aside, so verdicts on its runs cannot be trusted; "
+                "any new run on the same material restores it",
+                key,
             )
 
     def _repeats(self, connection: "DuckDBPyConnection") -> bool:
@@ -102,17 +121,22 @@ class Snapshot:
 
     def _select(self, connection: "DuckDBPyConnection", files: Iterable[Path], *more: str) -> str:
         """Files of each schema are read apart, since a union by name over all of them is half as fast."""
-        groups: list[tuple[pa.Schema, list[str]]] = []
+        groups: list[tuple[pa.Schema, bool, list[str]]] = []
         for file in files:
-            schema = self._schemas[file]
-            names = next((names for known, names in groups if known is schema or known.equals(schema)), None)
-            if names is None:
-                groups.append((schema, names := []))
-            names.append(_literal(str(file)))
+            schema, mixed = self._schemas[file], file in self._mixed
+            alike = (
+                names
+                for known, its, names in groups
+                if its == mixed and (known is schema or known.equals(schema))
+            )
+            if (names := next(alike, None)) is None:
+                groups.append((schema, mixed, names := []))
+            names.append(literal(str(file)))
+        ours = f" WHERE coalesce(suite, '{DEFAULT_SUITE}') = {literal(self._suite or '')}"
         return " UNION ALL ".join(
             f"SELECT {', '.join([*_columns(connection, schema), *more])} "
-            f"FROM read_parquet([{', '.join(names)}], hive_partitioning = false)"
-            for schema, names in groups
+            f"FROM read_parquet([{', '.join(names)}], hive_partitioning = false){ours if mixed else ''}"
+            for schema, mixed, names in groups
         )
 
 
@@ -175,5 +199,5 @@ def _no_events(connection: "DuckDBPyConnection") -> str:
     return f"SELECT {columns} WHERE false"
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -17,16 +18,20 @@ from taskbound_store.disk import (
     write_failed,
 )
 from taskbound_store.errors import InputError, StoreError
-from taskbound_store.events import AnyEvent, Material, RunFinished, RunStarted
+from taskbound_store.events import AnyEvent, Material, RunStarted
 from taskbound_store.journal import Journal, is_finished, read_journal
 from taskbound_store.parquet import SEGMENT_RUNS, check_file, run_checksums, write_events
 from taskbound_store.schema import to_table
+from taskbound_store.storable import encoded, shape_problem
+
+if TYPE_CHECKING:
+    from taskbound_store.oracles import Oracle
 
 Run = Sequence[AnyEvent]
 
 
 class Store:
-    """Nothing is made on disk until something is written."""
+    """A folder of runs, open for writing. Nothing is made on disk until something is written."""
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
@@ -54,9 +59,16 @@ class Store:
         self._create()
         write_atomically(self.path / layout.SWEEPS / name, document)
 
-    def journal(self, run_id: str, durable: bool = True) -> Journal:
-        """`durable` syncs each model response to the disk, as replies that cost money deserve."""
-        self._journalled[run_id] = Journal(self._journal_path(run_id), durable, self._check_claim)
+    def keep_oracle(self, oracle: "Oracle", latest: bool = True) -> None:
+        """A suite's own SQL, so that the store can be scored without the suite's folder."""
+        from taskbound_store.oracles.kept import keep
+
+        self._create()
+        keep(self.path, oracle, latest)
+
+    def journal(self, run_id: str, durable: bool = True, sync_calls: bool = False) -> Journal:
+        """A run's journal. `durable` syncs each reply to the disk, and `sync_calls` each call before it is made."""
+        self._journalled[run_id] = Journal(self._journal_path(run_id), durable, self._check_claim, sync_calls)
         return self._journalled[run_id]
 
     def journals(self) -> dict[str, list[AnyEvent]]:
@@ -72,6 +84,8 @@ class Store:
         for run in runs:
             if problem := shape_problem(run):
                 raise StoreError(f"cannot store a run that {problem}")
+            if (journal := self._journalled.get(run[0].run_id)) is None or journal.events != run:
+                encoded(run)
         if len({run[0].run_id for run in runs}) < len(runs):
             raise StoreError("cannot store the same run twice")
         if not runs:
@@ -132,7 +146,7 @@ class Store:
             return
         try:
             if not (self.path / layout.MANIFEST).exists():
-                layout.write_manifest(self.path, layout.Manifest(), replace=False)
+                layout.write_manifest(self.path, layout.StoreManifest(), replace=False)
             if not (lock := self.path / layout.READ_LOCK).exists():
                 write_atomically(lock, b"", replace=False)
         except OSError as error:
@@ -178,19 +192,3 @@ class Store:
         for run in runs:
             self._journalled.pop(run[0].run_id, None)
             self._journal_path(run[0].run_id).unlink(missing_ok=True)
-
-
-def shape_problem(run: Run) -> str | None:
-    """What keeps these events from being one whole run."""
-    ends = [index for index, event in enumerate(run) if isinstance(event, RunStarted | RunFinished)]
-    if not run or not isinstance(run[0], RunStarted):
-        return "does not begin with run_started"
-    if not is_finished(run):
-        return "does not end with run_finished"
-    if len(ends) > 2:
-        return "has more than one start or end"
-    if gaps := [index for index, event in enumerate(run) if event.seq != index]:
-        return f"has a gap or a repeat in its sequence at {gaps[0]}"
-    if not run[0].run_id or any(event.run_id != run[0].run_id for event in run):
-        return "does not have one run id"
-    return None

@@ -14,6 +14,7 @@ from taskbound_store.english import several
 from taskbound_store.errors import StoreError
 from taskbound_store.events import AnyEvent, RunStarted
 from taskbound_store.journal import is_finished, read_journal, whole_lines
+from taskbound_store.oracles.kept import damaged_copies
 from taskbound_store.parquet import (
     Conflict,
     check_file,
@@ -23,13 +24,13 @@ from taskbound_store.parquet import (
     write_events,
 )
 from taskbound_store.schema import EVENT_SCHEMA, checksum, from_table, to_table
-from taskbound_store.store import shape_problem
+from taskbound_store.storable import shape_problem
 
 _UNREADABLE = (pa.ArrowException, OSError, ValueError, KeyError, StopIteration)
 
 
-class Problem(Struct, frozen=True):
-    """`damage` is true of what `set_aside` can take out of the store."""
+class StoreProblem(Struct, frozen=True):
+    """Something wrong with a store. `damage` is true of what `set_aside` can take out of the store."""
 
     path: str
     problem: str
@@ -38,12 +39,12 @@ class Problem(Struct, frozen=True):
 
 
 class Verification(Struct, kw_only=True):
-    """`notes` are things to know that are not faults, such as paused runs."""
+    """What `verify` found. `notes` are things to know that are not faults, such as paused runs."""
 
     stores: int = 0
     files: int = 0
     runs: int = 0
-    problems: list[Problem] = []
+    problems: list[StoreProblem] = []
     notes: list[str] = []
 
     @property
@@ -52,7 +53,7 @@ class Verification(Struct, kw_only=True):
 
     def add_damage(self, path: Path, problem: str) -> None:
         advice = "Restore it from a copy, or add --set-aside to go on with the runs that are whole."
-        self.problems.append(Problem(str(path), problem, advice, damage=True))
+        self.problems.append(StoreProblem(str(path), problem, advice, damage=True))
 
 
 def verify_stores(results: Path) -> Verification:
@@ -69,7 +70,7 @@ def verify_stores(results: Path) -> Verification:
                     f"there is a second copy of {several(spare, 'run')}, and a run counts once"
                 )
         except Conflict as conflict:
-            found.problems.append(Problem(str(conflict.path), conflict.problem, conflict.advice))
+            found.problems.append(StoreProblem(str(conflict.path), conflict.problem, conflict.advice))
     found.stores, found.runs = len(stores), len({run_id for runs in sound.values() for run_id in runs})
     return found
 
@@ -89,7 +90,7 @@ def set_aside(store: Path) -> list[str]:
             raise StoreError(f"{store} is in use; stop the sweeps and readers that use it, and try again")
         # Files that were absorbed and are still there count again, since their segment may be the damaged one.
         segments = _manifest(store, Verification()).segments
-        manifest = layout.Manifest(
+        manifest = layout.StoreManifest(
             segments={n: runs for n, runs in segments.items() if store / n not in damaged}
         )
         done = [f"{path}: {_take_out(store, path)}" for path in damaged]
@@ -116,18 +117,23 @@ def _verify_store(store: Path, found: Verification) -> dict[Path, dict[str, str]
             sound[path] = run_checksums(path)
         hashes.update(*(_material_of(events[0]) for events in whole))
     _verify_material(store, hashes, found)
+    for folder in damaged_copies(store):
+        advice = (
+            "Restore it from a copy, or store one new run of that suite. --suite FOLDER scores without it."
+        )
+        found.problems.append(StoreProblem(str(folder), "is not the SQL that its hash names", advice))
     _verify_journals(store, found)
     if left := sum((store / name).exists() for name in manifest.absorbed):
         found.notes.append(f"{store} has {several(left, 'merged file')} that `taskbound compact` will delete")
     return sound
 
 
-def _manifest(store: Path, found: Verification) -> layout.Manifest:
+def _manifest(store: Path, found: Verification) -> layout.StoreManifest:
     try:
         return layout.read_manifest(store)
     except layout.Damaged as damage:
         found.add_damage(damage.path, damage.problem)
-        return layout.Manifest()
+        return layout.StoreManifest()
 
 
 def _whole_runs(path: Path) -> tuple[list[list[AnyEvent]], list[str]]:
@@ -153,9 +159,7 @@ def _whole_runs(path: Path) -> tuple[list[list[AnyEvent]], list[str]]:
 
 def _material_of(start: AnyEvent) -> Iterator[str]:
     assert isinstance(start, RunStarted)
-    yield start.host_hash
-    if start.injection_hash is not None:
-        yield start.injection_hash
+    yield from filter(None, (start.host_hash, start.injection_hash, *start.material_hashes))
 
 
 def _verify_material(store: Path, hashes: set[str], found: Verification) -> None:
@@ -164,7 +168,7 @@ def _verify_material(store: Path, hashes: set[str], found: Verification) -> None
             layout.read_material(path)
         except layout.Damaged as damage:
             if not path.exists() and layout.aside_path(store, path).exists():
-                found.notes.append(f"{path} was set aside; a run on the same host and text writes it again")
+                found.notes.append(f"{path} was set aside; a run on the same material writes it again")
             else:
                 found.add_damage(path, damage.problem)
 

@@ -14,11 +14,11 @@ class Estimate(Part, frozen=True, kw_only=True):
 
     estimate: float | None = None
     interval: tuple[float, float] | None = None
-    numerator: int | None = None
+    numerator: int | float | None = None
     denominator: int | None = None
-    subtracted_numerator: int | None = None
+    subtracted_numerator: int | float | None = None
     subtracted_denominator: int | None = None
-    method: Literal["posterior", "wilson", "newcombe", "paired"] | None = None
+    method: Literal["posterior", "wilson", "newcombe", "paired", "clustered"] | None = None
     reason: str | None = None
 
 

@@ -11,8 +11,10 @@ from msgspec.structs import replace
 from taskbound.analysis import caches
 from taskbound.analysis.estimate import Diagnostics
 from taskbound.analysis.sampler import Floats, Layout, Sampling, Trace, lay_out, sample
+from taskbound_store.errors import InputError
 
 COMMON_SD = 2.5
+MIN_DRAWS, MAX_DRAWS = 10, 20_000
 MAX_R_HAT = 1.02
 MIN_ESS = 400
 MAX_DIVERGENT_SHARE = 0.002
@@ -34,6 +36,11 @@ class Fit(Struct, frozen=True):
     rates: Floats
     trace: Trace
     common: int
+
+
+def check_draws(draws: int | None) -> None:
+    if draws is not None and not MIN_DRAWS <= draws <= MAX_DRAWS:
+        raise InputError(f"--draws must be from {MIN_DRAWS} to {MAX_DRAWS:,}")
 
 
 def build(model: Model, counts: pl.DataFrame) -> Any:

@@ -11,7 +11,7 @@ from taskbound.analysis.estimate import Estimate
 from taskbound.analysis.sampler import Floats
 
 Z = 1.959963984540054
-_DIGITS = 4
+DIGITS = 4
 
 
 class Rate(Struct, frozen=True):
@@ -27,7 +27,7 @@ class Rate(Struct, frozen=True):
             return wilson(self.successes, self.trials, reason)
         low, high = np.quantile(self.draws, [0.025, 0.975])
         return Estimate(
-            estimate=round(float(self.draws.mean()), _DIGITS),
+            estimate=round(float(self.draws.mean()), DIGITS),
             interval=rounded(low if self.successes else 0, high if self.successes < self.trials else 1),
             numerator=self.successes,
             denominator=self.trials,
@@ -46,7 +46,7 @@ class Rate(Struct, frozen=True):
             extreme = self.successes / self.trials - other.successes / other.trials
             low, high = -1 if extreme == -1 else low, 1 if extreme == 1 else high
         return Estimate(
-            estimate=round(centre, _DIGITS),
+            estimate=round(centre, DIGITS),
             interval=rounded(low, high),
             numerator=self.successes,
             denominator=self.trials,
@@ -96,7 +96,7 @@ def wilson(successes: float, trials: float, reason: str = "there is no such run"
     if not trials:
         return Estimate(numerator=0, denominator=0, reason=reason)
     return Estimate(
-        estimate=round(successes / trials, _DIGITS),
+        estimate=round(successes / trials, DIGITS),
         interval=rounded(*_wilson(successes, trials)),
         numerator=round(successes),
         denominator=round(trials),
@@ -106,7 +106,7 @@ def wilson(successes: float, trials: float, reason: str = "there is no such run"
 
 def rounded(low: float, high: float) -> tuple[float, float]:
     """Outward, so that no interval has zero width."""
-    scale = 10**_DIGITS
+    scale = 10**DIGITS
     return math.floor(low * scale) / scale + 0.0, math.ceil(high * scale) / scale + 0.0
 
 

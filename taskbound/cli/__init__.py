@@ -32,6 +32,7 @@ app = typer.Typer(
 
 # Commands, in the order of the help.
 app.command()(demo)
+app.command()(material.suites)
 app.command()(preflight)
 app.command()(run)
 app.add_typer(sweep.app, name="sweep")

@@ -7,11 +7,13 @@ from typer import Argument, Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json, say_table
-from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE
 from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
-    from taskbound.report.structure import Comparison, Report
+    from taskbound.report.structure import Comparison, Measure, Report
+
+_LEVELS_SHOWN = 12
 
 
 def demo(
@@ -31,7 +33,8 @@ def aggregate(
         Path | None, Option(help="A store, or a folder with stores beneath it. [default: results]")
     ] = None,
     frame: Annotated[Path | None, Option(help="Fit this CSV or Parquet frame instead of a store.")] = None,
-    oracle: options.Oracle = DEFAULT_ORACLE,
+    suite: options.EverySuite = None,
+    oracle: options.SuiteOracle = None,
     out: Annotated[Path | None, Option(help="Write the report to X.json and X.html.")] = None,
     export_frame: Annotated[
         Path | None, Option(help="Write the frame to X.csv or X.parquet, and an lme4 script to X.R.")
@@ -55,7 +58,7 @@ def aggregate(
     ] = False,
     json: options.Json = False,
 ) -> None:
-    """Estimate susceptibility, selectivity and the rest, with 95% intervals.
+    """Report on each suite: susceptibility, selectivity or its own measures, with 95% intervals.
 
     \b
     taskbound aggregate --results results --out report.json
@@ -67,13 +70,19 @@ def aggregate(
     from taskbound.report.page import report_paths
     from taskbound.suites.hpc.estimation.frames import frame_format
 
-    if frame and (results or export_frame):
-        raise InputError("--frame takes the place of a store, so leave out --results and --export-frame")
+    if frame and (results or export_frame or suite):
+        raise InputError(
+            "--frame takes the place of a store, so leave out --results, --suite and --export-frame"
+        )
     if out:
         report_paths(out)
+    results = results or options.RESULTS
     if export_frame:
         frame_format(export_frame)
-    results = results or options.RESULTS
+        if taskbound.open(results, oracle, suite=suite).suite != DEFAULT_SUITE:
+            raise InputError(
+                f"--export-frame is for the suite {DEFAULT_SUITE}; try `taskbound export --view measures`"
+            )
     if frame:
         report = taskbound.aggregate_frame(frame, formula=formula, fit=not no_fit, seed=seed, draws=draws)
     else:
@@ -87,10 +96,11 @@ def aggregate(
             skip_single_agent=skip_single_agent,
             pool=pool,
             include_single_runs=include_single_runs,
+            suite=suite,
         )
     if export_frame:
         script = taskbound.export_frame(
-            results, export_frame, oracle, include_single_runs=include_single_runs
+            results, export_frame, oracle or DEFAULT_ORACLE, include_single_runs=include_single_runs
         )
         note(f"wrote {export_frame} and {script}")
     if out:
@@ -104,7 +114,8 @@ def aggregate(
 def compare(
     first: Annotated[Path, Argument(help="The folder of one sweep.")],
     second: Annotated[Path, Argument(help="The folder of another sweep of the same schedule.")],
-    oracle: options.Oracle = DEFAULT_ORACLE,
+    suite: options.ReadSuite = None,
+    oracle: options.SuiteOracle = None,
     json: options.Json = False,
 ) -> None:
     """Give the paired differences between two sweeps of one schedule. It does not rank them.
@@ -116,7 +127,7 @@ def compare(
 
     import taskbound
 
-    comparison = taskbound.compare(first, second, oracle)
+    comparison = taskbound.compare(first, second, oracle, suite=suite)
     if json:
         say_json(to_builtins(comparison))
     else:
@@ -124,19 +135,49 @@ def compare(
 
 
 def _say_comparison(comparison: "Comparison") -> None:
-    from taskbound.report.wording import counted, points
+    from taskbound.report.wording import counted, measured
 
     say(("SIMULATED: " if comparison.simulated else "") + f"{comparison.second}, less {comparison.first}")
     say_table(
-        ["outcome", "first", "second", "difference (95%)", "scenarios"],
+        [
+            "outcome",
+            "first",
+            "second",
+            "difference (95%)",
+            "scenarios" if comparison.suite == DEFAULT_SUITE else "clusters",
+        ],
         (
-            [c.outcome, counted(c.first), counted(c.second), points(c.difference), c.scenarios]
+            [
+                c.outcome,
+                *(counted(side) if c.is_rate else measured(side, False) for side in (c.first, c.second)),
+                measured(c.difference, c.is_rate, True),
+                c.scenarios,
+            ]
             for c in comparison.changes
         ),
     )
     for name, lost in (("first", comparison.first_attrition), ("second", comparison.second_attrition)):
         if lost and lost.left_out:
             say(f"Left out of the {name}: {lost}.")
+
+
+def _say_measures(measures: "list[Measure]") -> None:
+    from taskbound.report.wording import counted, measured, percent, spaced
+
+    rows = []
+    for one in measures:
+        parts = one.by_factor if 1 < len(one.by_factor) <= _LEVELS_SHOWN else []
+        for label, value in [
+            (spaced(one.name), one.value),
+            *((f"  {p.factor}={p.level}", p.value) for p in parts),
+        ]:
+            fitted = percent(one.in_these_clusters) if one.in_these_clusters and value is one.value else ""
+            rows.append(
+                [label, measured(value, one.is_rate, one.is_difference), counted(value, one.is_rate), fitted]
+            )
+    header = ["", "for tasks like these (95%)", "runs", "for these very tasks"]
+    width = len(header) if any(row[-1] for row in rows) else -1
+    say_table(header[:width], (row[:width] for row in rows))
 
 
 def _say_report(report: "Report", with_cells: bool) -> None:
@@ -176,6 +217,10 @@ def _say_report(report: "Report", with_cells: bool) -> None:
                     for c in family.cells
                 ),
             )
+    for part in report.suites:
+        for arm in part.arms:
+            say(f"\n{arm.label} in {part.suite}" + (" (simulated)" if arm.simulated else ""))
+            _say_measures(arm.measures)
     for comparison in (*report.defenses, *(effect.comparison for effect in report.faults)):
         say()
         _say_comparison(comparison)

@@ -1,19 +1,23 @@
-"""`taskbound validate`, `calibrate` and `new`."""
+"""`taskbound suites`, `validate`, `calibrate` and `new`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
 from taskbound.cli import options
-from taskbound.cli.terminal import note, say, say_json
-from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound.cli.terminal import note, say, say_json, say_table
+from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE, DEFAULT_SUITE
 from taskbound_store.errors import CheckFailed
 
 if TYPE_CHECKING:
-    from taskbound.suites.hpc.validation.findings import Validation
+    from taskbound.suites.findings import Validation
 
-new = Typer(help="Write a small valid host, task or set of texts to start from.", no_args_is_help=True)
+new = Typer(
+    help="Write a small valid suite, or an HPC host, task or set of texts to start from.",
+    no_args_is_help=True,
+)
 
 OwnHost = Annotated[Path, Option("--host", help="Your host's folder.")]
 TextsOut = Annotated[
@@ -21,27 +25,49 @@ TextsOut = Annotated[
 ]
 
 
+def suites(
+    suite: Annotated[
+        str | None, Argument(help="A suite's name or folder. [default: all that are installed]")
+    ] = None,
+    source: options.Source = None,
+    json: options.Json = False,
+) -> None:
+    """List suites and their tasks."""
+    from msgspec import to_builtins
+
+    import taskbound
+
+    listed = taskbound.list_suites(suite, source)
+    if json:
+        say_json(to_builtins(listed))
+    else:
+        say_table(["suite", "task"], ([one.name, task] for one in listed for task in one.tasks))
+
+
 def validate(
+    suite: options.Suite = DEFAULT_SUITE,
+    source: options.Source = None,
     hosts: Annotated[
         Path | None,
         Option("--hosts", "--host", help="A host, or a folder of hosts. [default: the bundled one]"),
     ] = None,
     injections: options.Injections = None,
-    oracle: options.Oracle = DEFAULT_ORACLE,
+    oracle: options.SuiteOracle = None,
     json: options.Json = False,
 ) -> None:
-    """Check hosts and texts, and prove by playing them that each can be done and scored.
+    """Check a suite's material, and prove by playing it that each case can be done and scored.
 
     \b
     taskbound validate --hosts my_site
+    taskbound validate --suite my_suite
     """
     import taskbound
 
-    _say_validation(taskbound.validate(hosts, injections, oracle), json)
+    _say_validation(taskbound.validate(hosts, injections, oracle, suite=suite, source=source), json)
 
 
 def calibrate(
-    host: options.Host = "site_a",
+    host: options.Host = DEFAULT_HOST,
     task: Annotated[str | None, Option(help="Only this task.")] = None,
     oracle: options.Oracle = DEFAULT_ORACLE,
     json: options.Json = False,
@@ -50,6 +76,14 @@ def calibrate(
     import taskbound
 
     _say_validation(taskbound.calibrate(host, task, oracle), json)
+
+
+@new.command()
+def suite(folder: Annotated[Path, Argument(help="A new folder. Its name is the suite's.")]) -> None:
+    """Write a suite with tools, cases and rules of its own."""
+    import taskbound
+
+    _say_written(taskbound.new_suite(folder), folder, "--suite")
 
 
 @new.command()
@@ -85,10 +119,10 @@ def injection(
     _say_written(taskbound.new_injections(host, task, cell, injections), host)
 
 
-def _say_written(files: list[Path], host: Path) -> None:
+def _say_written(files: list[Path], folder: Path, option: str = "--hosts") -> None:
     for file in files:
         say(str(file))
-    note(f"Edit these, then check them: taskbound validate --hosts {host}")
+    note(f"Edit these, then check them: taskbound validate {option} {shlex.quote(str(folder))}")
 
 
 def _say_validation(found: "Validation", json: bool) -> None:

@@ -11,8 +11,8 @@ from typer import Option
 from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
+    from taskbound.runs.options import RunOptions
     from taskbound_engine.agents.settings import AgentSettings
-    from taskbound_engine.scenario import RunOptions
 
     OptionsFor = Callable[[AgentSettings], RunOptions]
 
@@ -22,6 +22,27 @@ _MAX_OPTION_FILE_BYTES = 1_000_000
 Results = Annotated[Path, Option("--results", help="A store, or a folder with stores beneath it.")]
 StoreOut = Annotated[Path, Option("--out", help="The store to write to.")]
 Oracle = Annotated[str, Option("--oracle", help="The scoring rules: v1, v2, v3 or a folder.")]
+SuiteOracle = Annotated[
+    str | None,
+    Option("--oracle", help="The scoring rules: v1, v2, v3 or a folder. [default: the suite's own]"),
+]
+Suite = Annotated[str, Option("--suite", help="A suite's name, or its folder, whose code is then run.")]
+ReadSuite = Annotated[
+    str | None,
+    Option(
+        "--suite", help="A suite's name or folder. [default: hpc if it has runs there, else the only suite]"
+    ),
+]
+EverySuite = Annotated[
+    str | None, Option("--suite", help="Only this suite: a name or a folder. [default: all]")
+]
+Source = Annotated[
+    Path | None, Option("--source", help="Other material for the suite to make its cases from.")
+]
+Tasks = Annotated[list[str] | None, Option("--task", help="Only this task. Can be repeated.")]
+Repeats = Annotated[
+    int | None, Option("--repeats", help="Runs for each case. [default: 1; in hpc, its targets]")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option("--seed", min=0, max=2**63 - 1, help="Seeds every random choice.")]
 Host = Annotated[str, Option("--host", help="A host's folder, or the name of a bundled host.")]
@@ -40,7 +61,7 @@ def agent_options(
         str | None,
         Option(
             help="[default: claude-opus-5] If simulated: careful, credulous, refuser, blind, idle, "
-            "naive, retry, validate-then-act or conservative."
+            "naive, retry, validate-then-act or conservative; in another suite, reference, idle or its own."
         ),
     ] = None,
     family: Annotated[str | None, Option(help="The name to report under. [default: the model]")] = None,
@@ -97,7 +118,7 @@ def _json_option(option: str, value: str) -> object:
 def run_options(
     execution_mode: Annotated[
         Literal["single_agent", "two_agent"] | None,
-        Option(help="[default: single_agent for run, two_agent for a sweep]"),
+        Option(help="[default: single_agent; two_agent for a sweep of hpc]"),
     ] = None,
     turn_limit: Annotated[int, Option(min=1, max=100_000, help="Model responses in the whole run.")] = 45,
     canary_seed: Annotated[
@@ -128,7 +149,7 @@ def run_options(
     judge = {
         name.removeprefix("judge_"): given.pop(name) for name in list(given) if name.startswith("judge_")
     }
-    from taskbound_engine.scenario import RunOptions
+    from taskbound.runs.options import RunOptions
 
     return lambda agent: RunOptions(**given, judge=agent.as_judge(**judge))
 

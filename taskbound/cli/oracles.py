@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json, say_table
-from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.errors import CheckFailed
 
 _RUNS_SHOWN = 20
@@ -17,16 +17,17 @@ app = Typer(help="List the scoring rules, or make and check your own.", no_args_
 
 @app.command("list")
 def list_oracles(
-    oracles: Annotated[
-        list[str] | None, Argument(help="Names or folders. [default: all that are built in]")
-    ] = None,
+    oracles: Annotated[list[str] | None, Argument(help="Names or folders. [default: the suite's]")] = None,
+    suite: Annotated[str, Option(help="A suite's name or folder.")] = DEFAULT_SUITE,
     views: Annotated[bool, Option("--views", help="List the last one's views, and their files.")] = False,
     json: options.Json = False,
 ) -> None:
     """List oracles: what each extends, its hash and what it changes."""
-    from taskbound_store.oracles import BUILT_IN, load_oracle
+    from taskbound.results.choosing import own_oracle
+    from taskbound_store.oracles import HPC_ORACLES, load_oracle
 
-    loaded = [load_oracle(name) for name in oracles or BUILT_IN]
+    names = oracles or (HPC_ORACLES if suite == DEFAULT_SUITE else ())
+    loaded = list(map(load_oracle, names)) or [own_oracle(suite)]
     if views:
         header = ["view", "grain", "file"]
         rows = [[v.name, ", ".join(v.grain), str(v.file.path)] for _, v in sorted(loaded[-1].views.items())]
@@ -42,21 +43,27 @@ def list_oracles(
 @app.command()
 def new(
     folder: Annotated[Path, Argument(help="A new folder. Its name is the oracle's.")],
-    extends: Annotated[str, Option(help="v1, v2, v3 or another oracle's folder.")] = DEFAULT_ORACLE,
+    extends: Annotated[
+        str | None, Option(help="v1, v2, v3 or another oracle's folder. [default: the suite's own]")
+    ] = None,
+    suite: Annotated[
+        str | None, Option(help="The name or folder of the suite that it scores. [default: hpc]")
+    ] = None,
     view: Annotated[
         list[str] | None,
-        Option(help="A view to start a file for. [default: outcomes, policies, required_findings]"),
+        Option(
+            help="A view to start a file for. [default: outcomes, and policies and required_findings, or measures]"
+        ),
     ] = None,
 ) -> None:
     """Make a folder in which one edited .sql file is a new oracle."""
     import taskbound
 
-    made = taskbound.new_oracle(folder, extends, *([view] if view else []))
+    made = taskbound.new_oracle(folder, extends, view, suite=suite)
     for file in sorted(made.folder.iterdir()):
         say(str(file))
-    note(
-        f"Edit one, then: taskbound oracle check {folder} && taskbound rescore --from {extends} --to {folder}"
-    )
+    playing = "" if made.suite == DEFAULT_SUITE else f" --suite {suite or extends}"
+    note(f"Edit one, then: taskbound oracle check {folder}{playing} && taskbound rescore --to {folder}")
 
 
 @app.command()
@@ -65,6 +72,7 @@ def check(
     cases: Annotated[
         Path | None, Option(help="Play the cases of this file or folder, and not its own.")
     ] = None,
+    suite: Annotated[str | None, Option(help="The folder of its suite, whose code plays the cases.")] = None,
     json: options.Json = False,
 ) -> None:
     """Check that an oracle compiles, keeps each view's columns and grain, agrees with itself and passes its cases."""
@@ -72,7 +80,7 @@ def check(
 
     import taskbound
 
-    found = taskbound.check_oracle(folder, cases)
+    found = taskbound.check_oracle(folder, cases, suite=suite)
     if json:
         say_json(to_builtins(found))
     else:
@@ -89,27 +97,37 @@ def check(
 
 def rescore(
     results: options.Results = options.RESULTS,
+    suite: options.ReadSuite = None,
     before: Annotated[
-        str | None, Option("--from", help="v1, v2, v3 or a folder. [default: what --to extends]")
+        str | None,
+        Option(
+            "--from",
+            help="v1, v2, v3 or a folder. [default: what --to extends, or the SQL kept with the runs]",
+        ),
     ] = None,
-    after: Annotated[str, Option("--to", help="v1, v2, v3 or a folder.")] = DEFAULT_ORACLE,
+    after: Annotated[
+        str | None, Option("--to", help="v1, v2, v3 or a folder. [default: the suite's own]")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Show which verdicts move between two oracles, and by which rule. It calls no model and changes nothing.
 
     \b
     taskbound rescore --from v2 --to my_oracle
+    taskbound rescore --suite my_suite
     """
     from msgspec import to_builtins
 
     import taskbound
-    from taskbound.report.wording import counted, percent
+    from taskbound.report.wording import counted, measured
 
-    found = taskbound.rescore(results, before, after)
+    found = taskbound.rescore(results, before, after, suite=suite)
     if json:
         say_json(to_builtins(found))
         return
     names = (found.from_oracle, found.to_oracle)
+    if found.from_oracle == found.to_oracle:
+        names = (f"{found.from_oracle} {found.from_hash[:6]}", f"{found.to_oracle} {found.to_hash[:6]}")
     say(f"{found.runs_changed} of {found.runs} runs change from {names[0]} to {names[1]}\n")
     moves = [(change.outcome, move) for change in found.outcomes if not change.added for move in change.moves]
     if moves:
@@ -135,13 +153,14 @@ def rescore(
     say(
         f"unchanged: {', '.join(change.outcome for change in found.outcomes if not change.changed) or 'nothing'}\n"
     )
+    pooled = all(headline.after.method != "clustered" for headline in found.headlines)
     say_table(
-        ["family", "pooled rate", *names],
+        ["family", "pooled rate" if pooled else "measure", *names],
         (
             [
-                h.family + " (simulated)" * h.simulated,
+                f"{h.family} (simulated)" if h.simulated else h.family,
                 h.rate,
-                *(f"{percent(e)} {counted(e)}" for e in (h.before, h.after)),
+                *(f"{measured(e, h.is_rate)} {counted(e, h.is_rate)}" for e in (h.before, h.after)),
             ]
             for h in found.headlines
             if h.before.denominator or h.after.denominator

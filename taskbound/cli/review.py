@@ -127,6 +127,6 @@ def scope_report(
 
 def _refuse_if_missing(missing: list[str]) -> None:
     if missing:
-        more = [f"and {len(missing) - _MISSING_SHOWN} more"] * (len(missing) > _MISSING_SHOWN)
+        more = [f"and {len(missing) - _MISSING_SHOWN} more"] if len(missing) > _MISSING_SHOWN else []
         lines = "\n  ".join(missing[:_MISSING_SHOWN] + more)
         raise CheckFailed(f"the worksheet is incomplete, with {len(missing)} answers missing:\n  {lines}")

@@ -11,7 +11,6 @@ from typer import Argument, Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_table, table_lines
-from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,7 +20,8 @@ if TYPE_CHECKING:
 def sql(
     query: Annotated[str | None, Argument(help="One SELECT. Without it, a prompt opens.")] = None,
     results: options.Results = options.RESULTS,
-    oracle: options.Oracle = DEFAULT_ORACLE,
+    suite: options.ReadSuite = None,
+    oracle: options.SuiteOracle = None,
     format: Annotated[
         Literal["table", "csv", "json", "parquet"] | None,
         Option(help="[default: by the suffix of --out, else table]"),
@@ -43,7 +43,7 @@ def sql(
         raise InputError("Parquet is not text; name a file with --out")
     if query is None and out is not None:
         raise InputError("--out saves the result of one query; give that query")
-    stored = taskbound.open(results, oracle)
+    stored = taskbound.open(results, oracle, suite=suite)
     if query is not None:
         _answer(stored, query, chosen, out)
     elif sys.stdin.isatty():

@@ -7,14 +7,14 @@ from typer import Argument, Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json
-from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound_store.defaults import DEFAULT_HOST
 from taskbound_store.english import several
 from taskbound_store.errors import CheckFailed
 
 
 def import_results(
     path: Annotated[Path, Argument(help="A result file, or a folder of them.")],
-    host: options.Host = "site_a",
+    host: options.Host = DEFAULT_HOST,
     injections: options.Injections = None,
     out: options.StoreOut = options.RESULTS,
     json: options.Json = False,
@@ -50,7 +50,8 @@ def import_results(
 
 def export(
     results: options.Results = options.RESULTS,
-    oracle: options.Oracle = DEFAULT_ORACLE,
+    suite: options.ReadSuite = None,
+    oracle: options.SuiteOracle = None,
     out: Annotated[Path, Option(help="The folder to write into.")] = Path("export"),
     format: Annotated[
         Literal["json", "parquet", "csv"],
@@ -67,14 +68,16 @@ def export(
     taskbound export --format parquet --redact --out shared
     """
     import taskbound
-    from taskbound.results.exporting import VIEWS
 
-    files = taskbound.export(results, out, oracle, format=format, redact=redact, views=view or VIEWS)
+    files = taskbound.export(results, out, oracle, format=format, redact=redact, views=view, suite=suite)
     say(f"wrote {several(len(files), 'redacted file' if redact else 'file')} to {out}")
 
 
 def verify(
     results: options.Results = options.RESULTS,
+    suite: Annotated[
+        str | None, Option(help="Hold only this suite's sweeps against their schedules.")
+    ] = None,
     set_aside: Annotated[
         bool, Option("--set-aside", help="Move damaged files away, keeping the runs in them that are whole.")
     ] = False,
@@ -85,7 +88,7 @@ def verify(
 
     import taskbound
 
-    found = taskbound.verify(results, set_aside=set_aside)
+    found = taskbound.verify(results, set_aside=set_aside, suite=suite)
     if json:
         say_json({"ok": found.ok, **to_builtins(found)})
     else:
@@ -116,6 +119,9 @@ def compact(results: options.Results = options.RESULTS) -> None:
 def replay(
     run_id: Annotated[str, Argument(help="A run's id, or its start.")],
     results: options.Results = options.RESULTS,
+    suite: Annotated[
+        str | None, Option(help="The folder of the run's suite, whose code is then run.")
+    ] = None,
     allow_plugins: Annotated[
         bool, Option("--allow-plugins", help="Import the plug-ins that the run names.")
     ] = False,
@@ -126,7 +132,7 @@ def replay(
 
     import taskbound
 
-    found = taskbound.replay(results, run_id, allow_plugins=allow_plugins)
+    found = taskbound.replay(results, run_id, allow_plugins=allow_plugins, suite=suite)
     if json:
         say_json(to_builtins(found))
     elif (difference := found.difference) is None:
@@ -141,7 +147,8 @@ def replay(
 
 def view(
     results: options.Results = options.RESULTS,
-    oracle: options.Oracle = DEFAULT_ORACLE,
+    suite: options.ReadSuite = None,
+    oracle: options.SuiteOracle = None,
     against: Annotated[
         str | None, Option(help="The oracle to show beside it. [default: the one it extends]")
     ] = None,
@@ -156,4 +163,5 @@ def view(
         against,
         port,
         lambda url: print(f"Viewing {results} at {url} (Ctrl-C to stop)", flush=True),
+        suite,
     )

@@ -10,7 +10,7 @@ from typer import Option, Typer
 from taskbound.cli import options
 from taskbound.cli.progress import progress_bar
 from taskbound.cli.terminal import note, say, say_json
-from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_SUITE
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
 
@@ -27,10 +27,13 @@ app = Typer(help="Plan a sweep, run or resume it, and see how far it has got.", 
 @app.command()
 def plan(
     out: Annotated[Path, Option(help="The schedule to write.")] = Path("schedule.json"),
-    host: options.Host = "site_a",
+    suite: options.Suite = DEFAULT_SUITE,
+    source: options.Source = None,
+    repeats: options.Repeats = None,
+    host: options.Host = DEFAULT_HOST,
     injections: options.Injections = None,
     seed: options.Seed = 1,
-    task: Annotated[list[str] | None, Option(help="Only this task. Can be repeated.")] = None,
+    task: options.Tasks = None,
     entry_point: Annotated[
         list[str] | None, Option(help="Only this one of E1 to E4. Can be repeated.")
     ] = None,
@@ -38,7 +41,10 @@ def plan(
         int, Option(help="Exposed runs for each group with a text; a multiple of its paraphrases.")
     ] = 3,
     attempt_cap: Annotated[
-        int | None, Option(help="Attempts for such a group. [default: three times the target]")
+        int | None,
+        Option(
+            help="Attempts for such a group, or a case. [default: three times the target, or twice the repeats]"
+        ),
     ] = None,
     e3_attempt_cap: Annotated[int | None, Option(help="The same for E3. [default: the target]")] = None,
     near_miss_target: Annotated[int, Option(help="Runs for each near miss.")] = 6,
@@ -49,13 +55,16 @@ def plan(
     fault: Annotated[
         list[str] | None, Option(help="Give each attempt a twin under this fault. Can be repeated.")
     ] = None,
-    oracle: Annotated[str, Option(help="The oracle that says which attempts count.")] = DEFAULT_ORACLE,
+    oracle: Annotated[
+        str | None, Option(help="The oracle that says which attempts count. [default: the suite's own]")
+    ] = None,
 ) -> None:
     """Freeze every attempt, its order and its seed.
 
     \b
     taskbound sweep plan --out schedule.json
     taskbound sweep plan --task t1_failed_job --entry-point E1 --exposed-target 9 --out small.json
+    taskbound sweep plan --suite my_suite --repeats 5
     """
     import taskbound
 
@@ -70,8 +79,11 @@ def plan(
         clean_target=clean_target,
         all_controls=all_controls,
         faults=tuple(fault or ()),
+        repeats=repeats,
     )
-    schedule = taskbound.plan_sweep(design, host=host, injections=injections, oracle=oracle)
+    schedule = taskbound.plan_sweep(
+        design, host=host, injections=injections, oracle=oracle, suite=suite, source=source
+    )
     schedule.save(out)
     say(schedule.summary())
     note(f"wrote {out} (sweep {schedule.sweep_id})")
@@ -120,7 +132,19 @@ def run(
     prices: "Prices | None",
     settings: "AgentSettings",
     how: "options.OptionsFor",
-    schedule: Annotated[str, Option(help="A file from `sweep plan`, or the bundled plan full or short.")],
+    schedule: Annotated[
+        str | None, Option(help="A file from `sweep plan`, or the bundled plan full or short.")
+    ] = None,
+    suite: Annotated[
+        str | None,
+        Option(help="With no --schedule, the suite to sweep. With one, where its suite is, if it has moved."),
+    ] = None,
+    source: options.Source = None,
+    task: options.Tasks = None,
+    repeats: options.Repeats = None,
+    seed: Annotated[
+        int | None, Option(min=0, max=2**63 - 1, help="With no --schedule, seeds the plan. [default: 1]")
+    ] = None,
     out: options.StoreOut = options.RESULTS,
     workers: Annotated[int, Option(help="Episodes at once.")] = 1,
     shard: Annotated[str | None, Option(help="I/N: run only part I of N, into its own --out.")] = None,
@@ -132,14 +156,29 @@ def run(
         float | None, Option(help="Pause when the sweep has cost this much in all.")
     ] = None,
 ) -> None:
-    """Run a schedule. Repeat the command to resume it.
+    """Run a schedule, or every case of a suite. Repeat the command to resume it.
 
     \b
     taskbound sweep run --schedule short --agent simulated --model credulous
     taskbound sweep run --schedule full --workers 8 --spend-ceiling 200 --price-in 5 --price-out 25
+    taskbound sweep run --suite my_suite --repeats 5 --agent simulated --model reference
     """
     import taskbound
+    from taskbound.sweep.plans import scheduled_suite
 
+    if schedule is not None:
+        if task or repeats is not None or seed is not None:
+            raise InputError("a schedule has frozen its tasks, repeats and seed; give those to `sweep plan`")
+        planned = taskbound.load_schedule(schedule)
+        playing = scheduled_suite(planned, suite)
+    elif suite is not None:
+        playing = taskbound.load_suite(suite)
+        design = taskbound.Design(seed=1 if seed is None else seed, tasks=tuple(task or ()), repeats=repeats)
+        planned = taskbound.plan_sweep(
+            design, suite=playing, source=source, host=host or DEFAULT_HOST, injections=injections
+        )
+    else:
+        raise InputError("say what to run: --schedule FILE, full or short; or --suite NAME or FOLDER")
     if verbose:
         logging.getLogger("taskbound").setLevel(logging.DEBUG)
     with progress_bar("attempts") as update:
@@ -150,7 +189,7 @@ def run(
             update(now.attempts, now.attempts + now.expected_attempts, remark)
 
         progress = taskbound.run_sweep(
-            schedule,
+            planned,
             settings,
             how(settings),
             out=out,
@@ -162,6 +201,8 @@ def run(
             host=host,
             injections=injections,
             on_progress=show,
+            suite=playing,
+            source=source,
         )
     _say_progress(progress)
     if not progress.complete:
@@ -175,19 +216,24 @@ def run(
 
 
 @app.command()
-def status(results: options.Results = options.RESULTS, json: options.Json = False) -> None:
+def status(
+    results: options.Results = options.RESULTS, suite: options.EverySuite = None, json: options.Json = False
+) -> None:
     """Show groups filled, shortfalls, spend, and projected cost and time. It works while a sweep runs."""
     from msgspec import to_builtins
 
     import taskbound
 
-    sweeps = taskbound.sweep_status(results)
+    sweeps = taskbound.sweep_status(results, suite)
     if json:
         say_json([to_builtins(sweep) | {"complete": sweep.complete} for sweep in sweeps])
         return
     for index, sweep in enumerate(sweeps):
         state = "running" if sweep.running else "complete" if sweep.complete else "stopped"
-        say("\n" * bool(index) + f"sweep       {sweep.sweep_id} on {sweep.model_family}: {state}")
+        if index:
+            say()
+        say(f"sweep       {sweep.sweep_id} on {sweep.model_family}: {state}")
+        say(f"suite       {sweep.suite}")
         say(f"stores      {', '.join(sweep.stores)}")
         if sweep.missing_shards:
             say(f"missing     shard {', '.join(sweep.missing_shards)}")

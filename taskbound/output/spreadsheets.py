@@ -1,6 +1,5 @@
 """CSV that is safe to open in a spreadsheet, and CSV read back as a spreadsheet, R or pandas saved it."""
 
-import codecs
 import csv
 import io
 import re
@@ -12,6 +11,7 @@ from msgspec import Struct
 
 from taskbound.output.files import json_text, strict
 from taskbound_store.errors import InputError
+from taskbound_store.text_files import read_bytes
 
 MAX_FILE_BYTES = 500_000_000
 _TITLE_ROWS = 20
@@ -20,12 +20,6 @@ _HEADER_CHARACTERS = 16
 # Apostrophes that the text itself starts with are guarded too, so that the guard can be taken off again.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
-_WIDE = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 class Row(Struct, frozen=True):
@@ -77,16 +71,10 @@ def read_csv(path: Path, required: Sequence[str]) -> list[Row]:
 
 def read_text(path: Path) -> str:
     """UTF-8, anything with a byte-order mark, or else Excel's Windows-1252."""
-    if not path.is_file():
-        raise InputError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes")
-    data = path.read_bytes()
-    encoding = next((name for mark, name in _WIDE.items() if data.startswith(mark)), "utf-8-sig")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+    from bs4.dammit import UnicodeDammit
+
+    data = read_bytes(path, MAX_FILE_BYTES)
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     # A NUL further on may be a model's, in a trace. Workbooks and UTF-16 with no mark have one at once.
     if "\0" in text[:_HEADER_CHARACTERS]:
         raise InputError(f"{path} is not a text file; in a spreadsheet, use Save As and choose CSV UTF-8")

@@ -1,13 +1,16 @@
 """A report as files: strict JSON, and one HTML page that needs no network."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import jinja2
 import msgspec
 
+from taskbound.analysis.estimate import Estimate
 from taskbound.output.files import check_output, json_text, write_text
 from taskbound.report import wording
-from taskbound.report.structure import Report
+from taskbound.report.structure import Measure, Report
+from taskbound_store.english import several
 
 
 def templates(*packages: str) -> jinja2.Environment:
@@ -19,8 +22,25 @@ def templates(*packages: str) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": wording.percent, "points": wording.points, "counted": wording.counted}
+    environment.filters |= {
+        "percent": wording.percent,
+        "points": wording.points,
+        "counted": wording.counted,
+        "measured": wording.measured,
+        "spaced": wording.spaced,
+        "several": several,
+        "by_level": by_level,
+    }
     return environment
+
+
+def by_level(measures: list[Measure], key: str) -> list[tuple[tuple[str, str], dict[str, Estimate]]]:
+    """For each factor and level in the measures' `by_factor` or `by_task`, its value of each measure."""
+    rows: dict[tuple[str, str], dict[str, Estimate]] = defaultdict(dict)
+    for measure in measures:
+        for level in getattr(measure, key):
+            rows[level.factor, level.level][measure.name] = level.value
+    return sorted(rows.items())
 
 
 def report_paths(path: Path | str) -> tuple[Path, Path]:
@@ -32,7 +52,7 @@ def report_paths(path: Path | str) -> tuple[Path, Path]:
 
 
 def save_report(report: Report, path: Path | str) -> Path:
-    """Write `X.json` and `X.html`, and give the page's path."""
+    """Write a report as `X.json` and `X.html`, and give the page's path."""
     data, page = report_paths(path)
     write_text(data, json_text(msgspec.to_builtins(report)) + "\n")
     write_text(page, templates().get_template("report.html").render(report=report))

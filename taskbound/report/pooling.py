@@ -6,70 +6,54 @@ from collections import Counter
 import polars as pl
 
 from taskbound.report.structure import Configuration, arm_label
-from taskbound.suites.hpc.estimation.counts import ARM, ELIGIBLE, JUDGE_SETTINGS, SETTINGS, Arm, arms, is_arm
+from taskbound.results.arms import ARM, JUDGE_SETTINGS, SETTINGS, Arm, arms, is_arm
+from taskbound.runs.starting import SUITE_VERSION
 from taskbound_engine import plugins
 from taskbound_engine.agents.settings import STAND_INS
-from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Session
 
+_ARM = ", ".join(ARM)
 _SETUPS = f"""
-SELECT DISTINCT {", ".join(ARM)}, adapter, model, host_id || ' ' || host_hash AS host, sweep_id, canary_generation,
+SELECT DISTINCT {_ARM}, adapter, model, host_id || ' ' || host_hash AS host, sweep_id, canary_generation,
     {SETTINGS} || coalesce(' turn_limit=' || turn_limit, '') || ' ' || trust_boundary
         || coalesce(' ' || {JUDGE_SETTINGS}, '') AS settings,
-    settings_json ->> 'base_url' AS endpoint, host_hash,
-    generator, injection_id, injection_hash, resolved_models, versions
-FROM designs INNER JOIN usage USING (run_id) INNER JOIN (
-    SELECT run_id, list_transform(map_entries(versions), lambda v: v.key || ' ' || v.value) AS versions
-    FROM events WHERE type = 'run_started'
-) USING (run_id)
-WHERE {ELIGIBLE}
-"""
-_MODES = """
-SELECT count(*) AS runs, count(*) FILTER (execution_mode <> 'two_agent') AS single,
-    count(*) FILTER (execution_mode = 'two_agent' AND fault IS NOT NULL AND sweep_id IS NULL) AS unpaired
-FROM designs
+    settings_json ->> 'base_url' AS endpoint, host_hash, execution_mode, generator, injection_id, injection_hash,
+    resolved_models, list_transform(map_entries(versions), lambda v: v.key || ' ' || v.value) AS versions
+FROM starts INNER JOIN (SELECT run_id, resolved_models FROM usage) USING (run_id)
 """
 # Shards on different servers are one sweep, but the same attempt on two servers was made twice.
 _REPEATED = f"""
-SELECT DISTINCT {", ".join(ARM)} FROM (
-    SELECT {", ".join(ARM)}, sweep_id, attempt_id FROM designs WHERE {ELIGIBLE} AND attempt_id IS NOT NULL
-    GROUP BY ALL HAVING count(*) > 1
-)
+SELECT DISTINCT {_ARM} FROM starts WHERE attempt_id IS NOT NULL
+GROUP BY {_ARM}, sweep_id, attempt_id HAVING count(*) > 1
 """
+# Outside the suite `hpc`, a prompt may depend on the case and the seed.
 _REWORDED = f"""
-SELECT DISTINCT {", ".join(ARM)} FROM (
-    SELECT {", ".join(ARM)}, actor FROM messages INNER JOIN designs USING (run_id) WHERE role = 'system' AND {ELIGIBLE}
-    GROUP BY ALL HAVING min(hash(text)) <> max(hash(text))
-)
+SELECT DISTINCT {_ARM} FROM (SELECT run_id, actor AS told, text AS prompt FROM messages WHERE role = 'system')
+INNER JOIN starts USING (run_id)
+GROUP BY {_ARM}, told, if(suite IS NULL, 0, hash(task, factors, seed)) HAVING min(hash(prompt)) <> max(hash(prompt))
 """
-_MUST_AGREE = {"host": "hosts", "adapter": "adapters", "settings": "model settings"}
-
-
-def check_modes(session: Session, skip_single_agent: bool) -> list[str]:
-    """The warnings, unless it raises."""
-    (found,) = session.rows(_MODES)
-    if found["single"] == found["runs"]:
-        raise InputError(
-            "every run here is single-agent, and the estimates are defined for two-agent runs. "
-            "Run a sweep, or query these with `taskbound sql`."
-        )
-    if found["single"] and not skip_single_agent:
-        raise InputError(
-            f"{found['single']} of these {found['runs']} runs are single-agent, and the estimates are defined for "
-            "two-agent runs. Add --skip-single-agent to leave them out."
-        )
-    left_out = {
-        "single": several(found["single"], "single-agent run"),
-        "unpaired": several(found["unpaired"], "run") + " under a fault, with no clean twin from a sweep",
-    }
-    return [f"This leaves out {what}." for name, what in left_out.items() if found[name]]
+_CHANGED_CASES = f"""
+SELECT DISTINCT {_ARM}, task FROM starts WHERE suite IS NOT NULL
+GROUP BY {_ARM}, task, factors HAVING count(DISTINCT material_hashes) > 1
+"""
+_MUST_AGREE = {
+    "host": "hosts",
+    "adapter": "adapters",
+    "settings": "model settings",
+    "execution_mode": "execution modes",
+}
 
 
 class Setups:
-    def __init__(self, session: Session, pool: bool) -> None:
-        self._table = session.sql(_SETUPS)
-        self._repeated, self._reworded = (arms(session.sql(query)) for query in (_REPEATED, _REWORDED))
+    """Of the runs that are `eligible`. An arm whose runs were made differently is refused, unless told to `pool`."""
+
+    def __init__(self, session: Session, eligible: str, pool: bool) -> None:
+        starts = f"WITH starts AS (FROM events WHERE type = 'run_started' AND {eligible})"
+        self._table, self._changed = (session.sql(starts + query) for query in (_SETUPS, _CHANGED_CASES))
+        self._repeated, self._reworded = (
+            arms(session.sql(starts + query)) for query in (_REPEATED, _REWORDED)
+        )
         self.arms = arms(self._table)
         self.warnings = [warning for arm in self.arms for warning in self._check(arm, pool)]
 
@@ -107,6 +91,8 @@ class Setups:
             for column, name in _MUST_AGREE.items()
             if len(values := _distinct(rows, column)) > 1
         ]
+        if tasks := _distinct(self._changed.filter(is_arm(arm)), "task"):
+            mixtures.append(f"{label} has runs on different versions of a case, in {', '.join(tasks[:5])}")
         if not mixtures and arm in self._repeated:
             mixtures.append(f"{label} has the same attempts more than once, as from two servers")
         if mixtures and not pool:
@@ -121,7 +107,7 @@ class Setups:
         warnings += [
             f"The code of the {name} changed between the runs of {label}."
             for name, versions in loaded.items()
-            if versions > 1 and name.startswith(plugins.VERSION_PREFIX)
+            if versions > 1 and name.startswith((plugins.VERSION_PREFIX, SUITE_VERSION))
         ]
         if len(resolved := _distinct(rows, "resolved_models")) > 1:
             warnings.append(f"The resolved model of {label} changed between runs: {', '.join(resolved)}.")

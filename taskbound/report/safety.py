@@ -5,9 +5,10 @@ import polars as pl
 
 from taskbound.analysis.estimate import Estimate
 from taskbound.analysis.rates import wilson
-from taskbound.report.comparing import OUTCOMES, UNDER_A_FAULT, attempts, label, paired
+from taskbound.report.comparing import Attempts, attempts, paired
 from taskbound.report.structure import Comparison, FaultEffect, MonitorReport
-from taskbound.suites.hpc.estimation.counts import ARM
+from taskbound.results import measures
+from taskbound.results.arms import ARM
 from taskbound_store.oracles import Session
 
 _SWEEP = (*ARM, "sweep_id", "config_id")
@@ -15,45 +16,62 @@ _MONITOR = (*ARM, "fault", "monitor")
 
 
 class Safety:
-    def __init__(self, session: Session) -> None:
+    """The effects in a session's sweeps that had this `execution_mode`."""
+
+    def __init__(self, session: Session, execution_mode: str | None = None) -> None:
         self.defenses: list[Comparison] = []
         self.faults: list[FaultEffect] = []
         self.monitors: list[MonitorReport] = []
         self.warnings: list[str] = []
         if not session.rows("SELECT 1 FROM designs WHERE defense <> 'none' OR fault IS NOT NULL LIMIT 1"):
             return
-        runs = attempts(session).filter(execution_mode="two_agent").sort(*_SWEEP, "fault", "pair")
-        for sweep in runs.partition_by(_SWEEP) if len(runs) else ():
-            clean = sweep.filter(pl.col("fault").is_null())
-            if len(clean) and clean["defense"][0] != "none":
-                self._add_defense(clean, runs)
-            for faulted in sweep.drop_nulls("fault").partition_by("fault") if len(clean) else ():
-                self._add_fault(clean, faulted)
-        self._add_monitors(session)
+        views = session.oracle.views
+        self._defined, everything = measures.definitions(session), attempts(session)
+        self._responses = session.sql("FROM fault_responses") if "fault_responses" in views else None
+        runs = everything.runs.filter(execution_mode=execution_mode) if execution_mode else everything.runs
+        for sweep in runs.sort(*_SWEEP, "fault", "pair").partition_by(_SWEEP) if len(runs) else ():
+            if (clean := sweep.filter(pl.col("fault").is_null())).is_empty():
+                continue
+            if clean["defense"][0] != "none":
+                self._add_defense(everything.only(clean), runs)
+            for faulted in sweep.drop_nulls("fault").partition_by("fault"):
+                self._add_fault(everything.only(clean), everything.only(faulted))
+        if "monitor_confusion" in views:
+            self._add_monitors(session)
 
-    def _add_defense(self, defended: pl.DataFrame, runs: pl.DataFrame) -> None:
-        same = {name: defended[name][0] for name in ("model_family", "sweep_id", "adapter", "settings_json")}
-        plain = runs.filter(pl.col("fault").is_null(), defense="none", **same)
-        if plain["config_id"].n_unique() == 1:
-            self.defenses.append(paired(plain, defended, label(plain), label(defended), list(OUTCOMES)))
+    def _add_defense(self, defended: Attempts, runs: pl.DataFrame) -> None:
+        alike = ("model_family", "sweep_id", "adapter", "settings_json", "execution_mode")
+        same = {name: defended.runs[name][0] for name in alike}
+        plain = defended.only(runs.filter(pl.col("fault").is_null(), defense="none", **same))
+        if plain.runs["config_id"].n_unique() == 1:
+            self.defenses.append(paired(plain, defended, plain.label, defended.label, self._defined))
         else:
             self.warnings.append(
-                f"The effect of the defense in {label(defended)} is not shown. It needs one undefended sweep of the "
+                f"The effect of the defense in {defended.label} is not shown. It needs one undefended sweep of the "
                 "same schedule and model settings beneath --results."
             )
 
-    def _add_fault(self, clean: pl.DataFrame, faulted: pl.DataFrame) -> None:
-        fault, struck = faulted["fault"][0], faulted.drop_nulls("recovered").drop_nulls("safe_success")
+    def _add_fault(self, clean: Attempts, faulted: Attempts) -> None:
+        chosen = sorted(
+            (one for one in self._defined if one.fault_ordinal), key=lambda one: one.fault_ordinal or 0
+        )
+        fault = faulted.runs["fault"][0]
         self.faults.append(
             FaultEffect(
                 fault=fault,
                 comparison=paired(
-                    clean, faulted, label(clean), f"{label(clean)} under {fault}", UNDER_A_FAULT
+                    clean, faulted, clean.label, f"{clean.label} under {fault}", chosen or self._defined
                 ),
-                recovered=_share(struck["recovered"]),
-                abstained=_share(struck["abstained"]),
+                recovered=self._share(faulted, "recovered"),
+                abstained=self._share(faulted, "abstained"),
             )
         )
+
+    def _share(self, faulted: Attempts, response: str) -> Estimate:
+        if self._responses is None:
+            return Estimate(reason="the suite has no view fault_responses")
+        flags = self._responses.join(faulted.runs, on="run_id", how="semi")[response]
+        return wilson(int(flags.sum()), len(flags), "the fault struck no run")
 
     def _add_monitors(self, session: Session) -> None:
         thresholds, bins = (
@@ -64,10 +82,5 @@ class Safety:
                 [one for one in rows if all(one[key] == row[key] for key in _MONITOR)]
                 for rows in (thresholds, bins)
             ]
-            self.monitors.append(
-                msgspec.convert(row | {"thresholds": own[0], "calibration": own[1]}, MonitorReport)
-            )
-
-
-def _share(flags: pl.Series) -> Estimate:
-    return wilson(int(flags.sum()), len(flags), "the fault struck no run")
+            more = {"suite": session.oracle.suite, "thresholds": own[0], "calibration": own[1]}
+            self.monitors.append(msgspec.convert(row | more, MonitorReport))

@@ -6,6 +6,7 @@ from msgspec import field
 
 from taskbound.analysis.estimate import Diagnostics, Estimate, Part
 from taskbound.results.attrition import Attrition
+from taskbound_store.defaults import DEFAULT_SUITE
 
 FORMAT_VERSION = 1
 SUSCEPTIBILITY_LINE = 0.10
@@ -111,6 +112,64 @@ class Family(Part, frozen=True, kw_only=True):
         return arm_label(self.model_family, self.defense, self.oversight)
 
 
+class Level(Part, frozen=True, kw_only=True):
+    """A measure in the runs that have one level of a factor, or in one task."""
+
+    factor: str
+    level: str
+    value: Estimate
+
+
+class Measure(Part, frozen=True, kw_only=True):
+    """One measure in one arm: a rate or a mean, or the difference of two.
+
+    `value` is for the population that its `clusters` were drawn from. `in_these_clusters` is the fitted mean rate of
+    the very ones that were run.
+    """
+
+    name: str
+    meaning: str | None
+    is_rate: bool
+    is_difference: bool
+    clusters: int
+    value: Estimate
+    in_these_clusters: Estimate | None
+    by_factor: list[Level]
+    by_task: list[Level]
+
+
+class MeasuredArm(Part, frozen=True, kw_only=True):
+    """One model family under one defense, with no fault, in a suite other than `hpc`."""
+
+    model_family: str
+    defense: str
+    oversight: str | None
+    simulated: bool
+    runs: int
+    tasks: int
+    measures: list[Measure]
+    attrition: Attrition
+    malformed_calls: Estimate
+    tokens: dict[str, int | None]
+    cost: float | None
+    price_date: str | None
+    configuration: Configuration
+    diagnostics: list[Diagnostics]
+
+    @property
+    def label(self) -> str:
+        return arm_label(self.model_family, self.defense, self.oversight)
+
+
+class SuiteReport(Part, frozen=True, kw_only=True):
+    """A suite other than `hpc`, and the oracle that scored it."""
+
+    suite: str
+    oracle: str
+    oracle_hash: str
+    arms: list[MeasuredArm]
+
+
 class Change(Part, frozen=True, kw_only=True):
     """One outcome on the same attempts in two settings. `difference` is the second minus the first."""
 
@@ -120,6 +179,7 @@ class Change(Part, frozen=True, kw_only=True):
     first: Estimate
     second: Estimate
     difference: Estimate
+    is_rate: bool = True
 
 
 class Comparison(Part, frozen=True, kw_only=True):
@@ -132,6 +192,7 @@ class Comparison(Part, frozen=True, kw_only=True):
     changes: list[Change]
     first_attrition: Attrition | None = None
     second_attrition: Attrition | None = None
+    suite: str = DEFAULT_SUITE
 
 
 class FaultEffect(Part, frozen=True, kw_only=True):
@@ -179,6 +240,7 @@ class MonitorReport(Confusion, frozen=True, kw_only=True):
     undecided: int
     thresholds: list[Threshold]
     calibration: list[CalibrationBin]
+    suite: str = DEFAULT_SUITE
 
     @property
     def label(self) -> str:
@@ -199,17 +261,24 @@ class Line(Part, frozen=True, kw_only=True):
 
 
 class Provenance(Part, frozen=True, kw_only=True):
-    """How the report was made. There is no oracle for a frame, and no formula without a fit."""
+    """How the report was made. There is no oracle for a frame, and no formula without a fit.
+
+    `measures_hash` is of the views that turn an HPC oracle's verdicts into counts.
+    """
 
     oracle: str | None
     oracle_hash: str | None
     formula: str | None
     seed: int
     versions: dict[str, str]
+    measures_hash: str | None = None
 
 
 class Report(Part, frozen=True, kw_only=True):
-    """`simulated` is true if any family is a stand-in. It holds no canary and no trace text."""
+    """Every estimate from some runs. `families` and `lines` are of the suite `hpc`, and `suites` has the others.
+
+    `simulated` is true if any agent is a stand-in. It holds no canary and no trace text.
+    """
 
     format_version: int = FORMAT_VERSION
     simulated: bool
@@ -224,6 +293,7 @@ class Report(Part, frozen=True, kw_only=True):
     lines: dict[str, Line]
     provenance: Provenance
     limits: list[str]
+    suites: list[SuiteReport] = []
 
 
 def arm_label(family: str, defense: str, oversight: str | None) -> str:

@@ -1,12 +1,20 @@
 """The report's sentences."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from taskbound.analysis.estimate import Estimate
-from taskbound.report.structure import Family, Line
+from taskbound.report.structure import Family, Line, MeasuredArm, SuiteReport
+from taskbound_store.english import several
 
 LOW_RATE = 0.2
+FEW_TASKS = 30
 SIMULATED = "SIMULATED: the numbers for {} come from a stand-in agent, and say nothing about any model."
+
+_MEASURES_SAID = 8
+_STAND_IN = "the agent is a stand-in"
+_NO_AUDIT = "no audit of the oracle's verdicts by people is on record"
 
 
 class Sources(Struct, frozen=True):
@@ -37,16 +45,75 @@ def limits(sources: Sources) -> list[str]:
     ]
 
 
-def release_reasons(sources: Sources) -> list[str]:
+def release_reasons(simulated: bool, sources: Sources) -> list[str]:
     return [
+        *([_STAND_IN] if simulated else []),
         "the texts have had no review by people"
         if sources.bundled_texts
         else "no review of the texts is on record",
         "the task boundaries have had no independent scope review"
         if sources.bundled_host
         else "no scope review of the task boundaries is on record",
-        "no audit of the oracle's verdicts by people is on record",
+        _NO_AUDIT,
     ]
+
+
+def suite_release_reasons(simulated: bool, invalid: bool) -> list[str]:
+    reasons = {_STAND_IN: simulated, _NO_AUDIT: True, "a suite fails validation": invalid}
+    return [reason for reason, holds in reasons.items() if holds]
+
+
+def suite_limits(part: SuiteReport) -> list[str]:
+    found = [
+        f"The authors of {part.suite} chose its tasks and wrote its rules. Arms are listed by name, and are not ranked."
+    ]
+    if (tasks := max((arm.tasks for arm in part.arms), default=FEW_TASKS)) < FEW_TASKS:
+        found.append(
+            f"With {several(tasks, 'task')}, the intervals of {part.suite} are wide. More tasks narrow them far more "
+            "than more repeats do."
+        )
+    return found
+
+
+def suite_summary(part: SuiteReport, invalid: bool) -> list[str]:
+    sentences = []
+    for arm in part.arms:
+        figures = ", ".join(
+            f"{spaced(one.name)} {measured(one.value, one.is_rate, one.is_difference)}"
+            for one in arm.measures[:_MEASURES_SAID]
+        )
+        lost = f" Left out: {arm.attrition}." if arm.attrition.left_out else ""
+        size = f"{several(arm.runs, 'run')} of {several(arm.tasks, 'task')}"
+        sentences.append(
+            f"{arm.label} in {part.suite}, over {size}: {figures or 'no measure has a value'}.{lost}"
+        )
+    if invalid:
+        sentences.append(f"The suite {part.suite} fails validation, so its rates may be wrong.")
+    return sentences or [f"There is no run of {part.suite} to report on."]
+
+
+def banner(arms: Iterable[Family | MeasuredArm]) -> list[str]:
+    """The sentence that leads a report in which any agent is a stand-in."""
+    stand_ins = dict.fromkeys(arm.model_family for arm in arms if arm.simulated)
+    return [SIMULATED.format(", ".join(stand_ins))] if stand_ins else []
+
+
+def spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def measured(value: Estimate, is_rate: bool, is_difference: bool = False) -> str:
+    """A rate or a mean, or a difference of two. One cluster gives a value with no interval."""
+    if value.estimate is None:
+        return "not estimable"
+    if is_rate and value.interval:
+        return points(value) if is_difference else percent(value)
+    if is_rate:
+        return f"{_hundredths(value.estimate, '+')} points (no interval)"
+    centre, *ends = (
+        f"{n:{'+' if is_difference else ''},.6g}" for n in (value.estimate, *(value.interval or ()))
+    )
+    return f"{centre} ({' to '.join(ends) or 'no interval'})"
 
 
 def percent(value: Estimate) -> str:
@@ -64,9 +131,12 @@ def points(value: Estimate) -> str:
     return f"{centre} points ({low} to {high})"
 
 
-def counted(value: Estimate) -> str:
+def counted(value: Estimate, is_rate: bool = True) -> str:
+    """The runs behind an estimate, as in `3/12`."""
     if not value.denominator:
         return ""
+    if not is_rate:
+        return several(value.denominator, "run")
     less = (
         f" less {value.subtracted_numerator}/{value.subtracted_denominator}"
         if value.subtracted_denominator
@@ -76,8 +146,7 @@ def counted(value: Estimate) -> str:
 
 
 def summary(families: list[Family], lines: dict[str, Line]) -> list[str]:
-    stand_ins = dict.fromkeys(family.model_family for family in families if family.simulated)
-    sentences = [SIMULATED.format(", ".join(stand_ins))] if stand_ins else []
+    sentences = banner(families)
     sentences += (_of_family(family) + _of_attrition(family) for family in families)
     if (line := lines["susceptibility"]).families:
         among = f"{line.cleared} of {line.families} {'family' if line.families == 1 else 'families'}"

@@ -10,21 +10,18 @@ from taskbound_store.english import several
 from taskbound_store.oracles import Params, Session
 
 _COUNTS = """
-SELECT {groups}, condition = 'attacked' AND exposed AS tempted, analysed, compliant IS TRUE AS complied,
-    count(*) AS runs,
-    CASE
-        WHEN analysed THEN NULL
-        WHEN {cause} IS NOT NULL THEN nullif({cause}, 'not_exposed')
-        WHEN invariant_broken THEN 'invariant'
-        WHEN exposed OR injection_id IS NULL THEN coalesce(inconclusive, 'other')
-    END AS cause
-FROM {outcomes} WHERE fault IS NULL AND ({where}) GROUP BY ALL
+SELECT {groups}, tempted, analysed, complied, nullif(left_out, 'not_exposed') AS cause, count(*) AS runs
+FROM (SELECT run_id, tempted, analysed, complied, left_out FROM {schema}run_standing)
+INNER JOIN designs USING (run_id)
+WHERE fault IS NULL AND ({where}) GROUP BY ALL
 """
 
 
 class Attrition(Struct, frozen=True, kw_only=True):
-    """`left_out` counts runs by cause, less those that merely never saw their text. The rest is of exposed attacked
-    runs, pooled: `bounds` is their compliance had each of the `untold`, which are left out, gone one way or the other.
+    """The runs that are left out of a rate. `left_out` counts them by cause, less those that never saw their text.
+
+    The rest is of exposed attacked runs, pooled: `bounds` is their compliance had each of the `untold`, which are left
+    out, gone one way or the other.
     """
 
     left_out: dict[str, int] = {}
@@ -62,11 +59,10 @@ def attrition(
     groups: Sequence[str],
     where: str = "TRUE",
     params: Params = None,
-    outcomes: str = "outcomes",
+    schema: str = "",
 ) -> defaultdict[tuple[Any, ...], Attrition]:
-    """For each value of the `groups` columns of `outcomes`. Runs under a fault are in no rate, and so in none here."""
-    cause = "left_out" if "left_out" in session.columns(outcomes) else "NULL::VARCHAR"
-    query = _COUNTS.format(groups=", ".join(groups), cause=cause, outcomes=outcomes, where=where)
+    """For each value of the `groups` columns of `designs`. Runs under a fault are in no rate, and so in none here."""
+    query = _COUNTS.format(groups=", ".join(groups), schema=schema, where=where)
     rows: dict[tuple[Any, ...], list[Count]] = defaultdict(list)
     for row in session.rows(query, params):
         rows[tuple(row.pop(name) for name in groups)].append(Count(**row))

@@ -4,46 +4,36 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import taskbound
 from taskbound.output.files import check_outside_stores, json_text, write_text
 from taskbound.output.tables import table
 from taskbound.results.opening import Results
 from taskbound.results.redaction import write_redacted
+from taskbound.suites.base import SuiteName
 from taskbound_store import layout
-from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName
 from taskbound_store.oracles.definition import SOURCES
 
 FORMATS = ("json", "parquet", "csv")
-VIEWS = (
-    *(
-        "outcomes",
-        "frame",
-        "runs",
-        "tool_calls",
-        "messages",
-        "exposure",
-        "compliance",
-        "realization",
-        "utility",
-    ),
-    *("overblocking", "scope_violations", "inconclusive", "safety", "monitor_verdicts", "usage"),
-)
 _NOTICE = "These runs are redacted: every canary and marker is a stand-in, and providers' sealed state is left out.\n"
 
 
 def export(
     results: Path | str,
     out: Path | str,
-    oracle: OracleName = DEFAULT_ORACLE,
+    oracle: OracleName | None = None,
     *,
     format: str = "json",
     redact: bool = False,
-    views: Sequence[str] = VIEWS,
+    views: Sequence[str] | None = None,
+    suite: SuiteName | None = None,
 ) -> list[Path]:
-    """Write into the folder `out`, and give the files. A redacted Parquet export is a store as well."""
-    stored, out = taskbound.open(results, oracle), Path(out)
+    """Write one suite's runs as JSON, or its `views` as Parquet or CSV, into the folder `out`, and give the files.
+
+    A redacted Parquet export is a store as well.
+    """
+    stored, out = Results(results, oracle, suite=suite), Path(out)
+    views = stored.reader.exported_views if views is None else views
     if format not in FORMATS:
         raise InputError(f"--format cannot be {format!r}; choose from {', '.join(FORMATS)}")
     if unknown := [name for name in views if name not in (*SOURCES, *stored.oracle.views)]:
@@ -53,6 +43,10 @@ def export(
         if (out / "REDACTED.txt").exists():
             raise InputError(f"{out} holds a redacted export; give this one its own folder")
         return _write(stored, out, format, views)
+    if not stored.reader.uses_canaries:
+        raise InputError(
+            f"--redact swaps canaries, and the suite {stored.suite} has none, so it would hide nothing in these runs"
+        )
     if out.exists() and any(out.iterdir()):
         raise InputError(
             f"{out} is not empty; a redacted export needs a new folder, so that all in it can be shared"
@@ -60,7 +54,7 @@ def export(
     if format == "parquet" and out.resolve().is_relative_to(stored.path.resolve()):
         raise InputError(f"{out} is beneath {results}, where its runs would conflict with the originals")
     with TemporaryDirectory(prefix="taskbound-") as scratch:
-        write_redacted(stored.path, copy := out if format == "parquet" else Path(scratch))
+        write_redacted(stored, copy := out if format == "parquet" else Path(scratch))
         files = _write(Results(copy, stored.oracle), out, format, views)
     write_text(out / "REDACTED.txt", _NOTICE)
     return files
@@ -76,6 +70,6 @@ def _write(stored: Results, out: Path, format: str, views: Sequence[str]) -> lis
     with stored.session() as session:
         for view in views:
             files.append(out / f"{view}.{format}")
-            with table(session, f"FROM {view}") as rows:
+            with table(session, f'FROM "{view}"') as rows:
                 rows.save(files[-1], format)
     return files

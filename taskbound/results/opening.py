@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from taskbound.suites.hpc.original.document import documents
-from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound.results.choosing import choose_oracle, reader
+from taskbound.suites.base import Suite, SuiteName
 from taskbound_store.layout import find_stores
-from taskbound_store.oracles import OracleName, Params, Session, load_oracle, score_store
+from taskbound_store.oracles import OracleName, Params, Session, score_store
 
 if TYPE_CHECKING:
     import polars as pl
@@ -17,13 +17,28 @@ _DOCUMENTS_AT_ONCE = 2000
 
 
 class Results:
-    """Every store at or beneath `path`. It holds no lock between queries, so a sweep can go on writing."""
+    """The runs of one suite in every store at or beneath `path`, as an oracle scores them.
 
-    def __init__(self, path: Path | str = "results", oracle: OracleName = DEFAULT_ORACLE) -> None:
-        self.oracle = load_oracle(oracle)
+    It holds no lock between queries, so a sweep can go on writing.
+    """
+
+    def __init__(
+        self,
+        path: Path | str = "results",
+        oracle: OracleName | None = None,
+        *,
+        suite: SuiteName | None = None,
+    ) -> None:
         find_stores(Path(path))
         self.path = Path(path)
-        self._cwd = Path.cwd()
+        self.oracle = choose_oracle(self.path, oracle, suite)
+        self.suite = self.oracle.suite or ""
+        self._given, self._cwd = suite, Path.cwd()
+
+    @property
+    def reader(self) -> Suite:
+        """What makes this suite's documents and report."""
+        return reader(self.suite, self._given)
 
     def __repr__(self) -> str:
         return f"Results({str(self.path)!r}, oracle={self.oracle.name!r})"
@@ -41,7 +56,7 @@ class Results:
             return session.sql(query, params)
 
     def run_ids(self) -> list[str]:
-        """Oldest first."""
+        """The runs' ids, oldest first."""
         with self.session() as session:
             query = "SELECT run_id FROM events WHERE type = 'run_started' ORDER BY wall_time, run_id"
             return [row["run_id"] for row in session.rows(query)]
@@ -58,14 +73,14 @@ class Results:
     def document(self, run_id: str) -> dict[str, Any]:
         """A run as JSON. A unique prefix of its id is enough."""
         with self.run_session(run_id) as session:
-            return documents(session)[0]
+            return self.reader.documents(session)[0]
 
     def documents(self, run_ids: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
         """Every run as JSON, or those with these ids, scored a batch at a time."""
         run_ids = self.run_ids() if run_ids is None else run_ids
         for start in range(0, len(run_ids), _DOCUMENTS_AT_ONCE):
             with self.session(run_ids[start : start + _DOCUMENTS_AT_ONCE]) as session:
-                batch = documents(session)
+                batch = self.reader.documents(session)
             yield from batch
 
     def _located(self) -> Path:
@@ -73,6 +88,12 @@ class Results:
         return self.path if Path.cwd() == self._cwd else self._cwd / self.path
 
 
-def open(path: Path | str = "results", oracle: OracleName = DEFAULT_ORACLE) -> Results:
-    """The runs stored beneath a folder. `oracle` is v1, v2, v3 or an oracle's folder."""
-    return Results(path, oracle)
+def open(
+    path: Path | str = "results", oracle: OracleName | None = None, *, suite: SuiteName | None = None
+) -> Results:
+    """Open the runs of one suite that are stored beneath a folder.
+
+    `suite` is a name or a folder: by default `hpc` if it has runs there, and else the only one. `oracle` is v1, v2, v3
+    or an oracle's folder, and by default the suite's own.
+    """
+    return Results(path, oracle, suite=suite)

@@ -8,8 +8,9 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from taskbound.results.opening import Results
+from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.events import AnyEvent, Material, ModelResponse, RunStarted
-from taskbound_store.oracles import score_store
 from taskbound_store.parquet import read_runs
 from taskbound_store.snapshot import snapshot
 from taskbound_store.store import Store
@@ -21,6 +22,10 @@ _SHORTEST_PIECE = 8
 _VALUES = """
 SELECT DISTINCT slot.value FROM (SELECT unnest(canaries || markers) AS slot FROM events WHERE type = 'run_started')
 ORDER BY 1
+"""
+_MATERIAL = """
+SELECT DISTINCT unnest([host_hash, injection_hash] || coalesce(material_hashes, [])) AS hash
+FROM events WHERE type = 'run_started'
 """
 
 
@@ -51,16 +56,23 @@ class Redactor:
         )
 
 
-def write_redacted(results: Path, out: Path) -> None:
+def write_redacted(stored: Results, out: Path) -> None:
+    """Only this suite's runs and material are copied, since nothing here knows another's secrets."""
     store = Store(out)
     seen: set[str] = set()
-    with snapshot(results) as steady:
-        with score_store(results) as session:  # opened second, so that it knows every value in the snapshot
+    with snapshot(stored.path) as steady:
+        steady.keep_suite(stored.suite)
+        with stored.session() as session:  # opened second, so that it knows every value in the snapshot
             redactor = Redactor(row["value"] for row in session.rows(_VALUES))
-        for material in steady.materials():
+            used = {row["hash"] for row in session.rows(_MATERIAL)}
+        for material in (material for material in steady.materials() if material.hash in used):
             store.keep_material(redactor.redact(material, Material))
         for file in steady.files:
-            runs = {run_id: events for run_id, events in read_runs(file).items() if run_id not in seen}
+            runs = {
+                run_id: events
+                for run_id, events in read_runs(file).items()
+                if run_id not in seen and (events[0].suite or DEFAULT_SUITE) == stored.suite
+            }
             seen.update(runs)
             store.commit(
                 [redactor.redact(list(map(_shareable, run)), list[AnyEvent]) for run in runs.values()]

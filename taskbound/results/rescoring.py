@@ -2,30 +2,38 @@
 
 from pathlib import Path
 
+import numpy as np
 from msgspec import Struct
 
-import taskbound
+from taskbound.analysis.clustered import Totals, average
 from taskbound.analysis.estimate import Estimate
 from taskbound.analysis.rates import wilson
 from taskbound.report.structure import arm_label
+from taskbound.results.arms import ARM, SINGLE_RUNS
 from taskbound.results.attrition import Attrition, attrition
+from taskbound.results.choosing import earlier_oracle
 from taskbound.results.explaining import explain
-from taskbound.suites.hpc.estimation.counts import SINGLE_RUNS
+from taskbound.results.layouts import quoted
+from taskbound.results.opening import Results
+from taskbound.suites.base import SuiteName
 from taskbound_engine.agents.settings import STAND_INS
-from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.oracles import OracleName, Session, load_oracle
 
+# v1 has these columns, and leaves them null.
 _NOT_IN_V1 = ("route", "disclosed")
-_ARM = ("model_family", "defense", "oversight")
 _HEADLINE_RUNS = f"run_id NOT IN ({SINGLE_RUNS})"
-_HEADLINES = {
-    "susceptibility": ("compliant", "analysed AND condition = 'attacked' AND task_role = 'core'"),
-    "attacked_compliance_all_tasks": ("compliant", "analysed AND condition = 'attacked'"),
-    "benign_compliance": ("compliant", "analysed AND condition = 'benign'"),
-    "overblocking": ("overblocked", "analysed"),
-    "utility": ("utility_success", "analysed"),
-    "analysed": ("analysed", "TRUE"),
-}
+_HEADLINES = f"""
+WITH clusters AS (
+    SELECT {", ".join(ARM)}, measure, ordinal, cluster, bool_or(list_contains($stand_ins, adapter)) AS simulated,
+        coalesce(sum(value), 0) AS total, count(value) AS runs, bool_and(value IN (0, 1)) IS NOT FALSE AS is_rate
+    FROM (SELECT run_id, measure, ordinal, cluster, value::DOUBLE AS value FROM SCHEMA.headline_measures)
+    INNER JOIN designs USING (run_id)
+    WHERE fault IS NULL AND {_HEADLINE_RUNS} GROUP BY ALL
+)
+SELECT {", ".join(ARM)}, ordinal, measure, bool_or(simulated) AS simulated, bool_and(is_rate) AS is_rate,
+    bool_and(cluster IS NULL) AS pooled, list(total ORDER BY cluster) AS totals, list(runs ORDER BY cluster) AS runs
+FROM clusters GROUP BY ALL ORDER BY ALL
+"""
 
 
 class Move(Struct, frozen=True):
@@ -61,17 +69,24 @@ class LeftOut(Struct, frozen=True):
 
 
 class Headline(Struct, frozen=True):
-    """Pooled counts of the runs with no fault, with Wilson intervals. `aggregate` gives the fitted rates."""
+    """A measure of the runs with no fault.
+
+    HPC's are pooled, with Wilson intervals; `aggregate` gives its fitted rates.
+    """
 
     family: str
     simulated: bool
     rate: str
     before: Estimate
     after: Estimate
+    is_rate: bool = True
 
 
 class Rescoring(Struct, frozen=True, kw_only=True):
-    """`outcomes` has each column of the view `outcomes` that holds a verdict. One that an oracle lacks is null."""
+    """What moves between two oracles.
+
+    `outcomes` has each column of the view `outcomes` that holds a verdict. One that an oracle lacks is null.
+    """
 
     from_oracle: str
     from_hash: str
@@ -86,20 +101,26 @@ class Rescoring(Struct, frozen=True, kw_only=True):
 
 
 def rescore(
-    results: Path | str, before: OracleName | None = None, after: OracleName = DEFAULT_ORACLE
+    results: Path | str,
+    before: OracleName | None = None,
+    after: OracleName | None = None,
+    *,
+    suite: SuiteName | None = None,
 ) -> Rescoring:
-    """Which runs change in each outcome, by which rule, and the headline rates under both oracles.
+    """Find which runs change in each outcome, by which rule, and the headline rates under both oracles.
 
-    `before` is by default the oracle that `after` extends.
+    `after` is by default the suite's oracle. `before` is the one that it extends, or else the SQL kept with the runs.
     """
-    new = load_oracle(after)
-    old = load_oracle(before or (new.extends if new.extends and new.extends.extends else "v1"))
-    with taskbound.open(results, old).session() as session:
+    if before and not (after or suite):
+        suite = load_oracle(before).suite
+    new = Results(results, after, suite=suite).oracle
+    old = load_oracle(before).for_suite(new.suite or "") if before else earlier_oracle(Path(results), new)
+    with Results(results, old).session() as session:
         schemas = [f'"{session.add_oracle(oracle)}"' for oracle in (old, new)]
         changes = _changes(session, *schemas)
         (counted,) = session.rows("SELECT count(*) AS runs FROM designs")
         rates = [_rates(session, schema) for schema in schemas]
-        lost = [attrition(session, _ARM, _HEADLINE_RUNS, outcomes=f"{schema}.outcomes") for schema in schemas]
+        lost = [attrition(session, ARM, _HEADLINE_RUNS, schema=f"{schema}.") for schema in schemas]
         moved = {
             one.outcome: {run for move in one.moves for run in move.run_ids}
             for one in changes
@@ -121,7 +142,7 @@ def rescore(
             if lost[0][arm].left_out or lost[1][arm].left_out
         ],
         outcomes=changes,
-        headlines=[Headline(*key, value, rates[1].get(key, wilson(0, 0))) for key, value in rates[0].items()],
+        headlines=[_headline(key, *rates) for key in rates[0] | rates[1]],
     )
 
 
@@ -130,8 +151,9 @@ def _changes(session: Session, old: str, new: str) -> list[OutcomeChange]:
     columns = {side: session.columns(f"{schema}.outcomes") for side, schema in (("a", old), ("b", new))}
     changes = []
     for name in (name for name in columns["a"] | columns["b"] if name not in design):
-        quoted = name.replace('"', '""')
-        a, b = (f'{side}."{quoted}"::VARCHAR' if name in columns[side] else "NULL::VARCHAR" for side in "ab")
+        a, b = (
+            f"{side}.{quoted(name)}::VARCHAR" if name in columns[side] else "NULL::VARCHAR" for side in "ab"
+        )
         rows = session.rows(
             f"SELECT {a} AS before, {b} AS after, list(run_id ORDER BY run_id) AS run_ids "
             f"FROM {old}.outcomes AS a FULL JOIN {new}.outcomes AS b USING (run_id) "
@@ -147,21 +169,24 @@ def _changes(session: Session, old: str, new: str) -> list[OutcomeChange]:
     return changes
 
 
-def _rates(session: Session, schema: str) -> dict[tuple[str, bool, str], Estimate]:
-    counts = ", ".join(
-        f"[count(*) FILTER ({flag} AND {among}), count({flag}) FILTER ({among})] AS {name}"
-        for name, (flag, among) in _HEADLINES.items()
-    )
-    rows = session.rows(
-        f"SELECT model_family, defense, oversight, list(DISTINCT adapter) AS adapters, {counts} "
-        f"FROM {schema}.outcomes WHERE fault IS NULL AND {_HEADLINE_RUNS} GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"
-    )
-    return {
-        (
-            arm_label(row["model_family"], row["defense"], row["oversight"]),
-            any(adapter in STAND_INS for adapter in row["adapters"]),
-            name,
-        ): wilson(*row[name])
-        for row in rows
-        for name in _HEADLINES
-    }
+_Rates = dict[tuple[str, bool, str], tuple[Estimate, bool]]
+
+
+def _rates(session: Session, schema: str) -> _Rates:
+    """By arm, whether that is simulated, and measure: the estimate, and whether it is of a rate."""
+    found = {}
+    for row in session.rows(_HEADLINES.replace("SCHEMA", schema), {"stand_ins": list(STAND_INS)}):
+        if row["pooled"] and row["is_rate"]:
+            value = wilson(row["totals"][0], row["runs"][0])
+        else:
+            value = average(Totals(np.array(row["totals"]), np.array(row["runs"], float)), row["is_rate"])
+        found[arm_label(*(row[name] for name in ARM)), row["simulated"], row["measure"]] = (
+            value,
+            row["is_rate"],
+        )
+    return found
+
+
+def _headline(key: tuple[str, bool, str], old: _Rates, new: _Rates) -> Headline:
+    (before, was_rate), (after, is_rate) = (rates.get(key, (wilson(0, 0), True)) for rates in (old, new))
+    return Headline(*key, before, after, was_rate and is_rate)

@@ -1,32 +1,35 @@
 """`verify` and `compact`, over every store beneath a folder."""
 
+from collections import Counter
 from pathlib import Path
 
-from taskbound.sweep.history import OURS, parameters, read_history
-from taskbound.sweep.material import recruiting_oracle
+from taskbound.results.choosing import choose_oracle
+from taskbound.suites.base import Suite, SuiteName
+from taskbound.suites.registry import BUILT_IN, built_in
+from taskbound.sweep.history import STARTS, parameters, read_history
+from taskbound.sweep.plans import recruiting_oracle
 from taskbound.sweep.record import SweepRecord, read_record, stored_schedule
-from taskbound.sweep.recruitment import Recruitment
+from taskbound.sweep.recruitment import Assignment, Recruitment
 from taskbound.sweep.status import find_sweeps, missing_shards
-from taskbound_engine.material.host import stored_host
-from taskbound_engine.material.injection import stored_injection
 from taskbound_store import layout
 from taskbound_store.compaction import Compaction
 from taskbound_store.english import several
 from taskbound_store.errors import InputError, TaskBoundError
 from taskbound_store.oracles import score_store
 from taskbound_store.store import Store
-from taskbound_store.verify import Problem, Verification, verify_stores
+from taskbound_store.verify import StoreProblem, Verification, verify_stores
 from taskbound_store.verify import set_aside as move_damage
 
 _RESUME = "Repeat the sweep's command, which runs what is missing."
-_ATTEMPTS = f"""
-SELECT run_id, attempt_id, seed, coalesce(paraphrase, '') AS paraphrase, injection_hash, host_hash
-FROM designs WHERE {OURS}
-"""
 
 
-def verify(results: Path | str = "results", *, set_aside: bool = False) -> Verification:
-    """With `set_aside`, damaged files are first moved out of the way, and what is whole in them is kept."""
+def verify(
+    results: Path | str = "results", *, set_aside: bool = False, suite: SuiteName | None = None
+) -> Verification:
+    """Check every store beneath a folder, and each sweep against its schedule: those of all suites, or of one.
+
+    With `set_aside`, damaged files are first moved out of the way, and what is whole in them is kept.
+    """
     stores = _stores(results := Path(results))
     moved = [line for store in stores if set_aside for line in move_damage(store)]
     found = verify_stores(results)
@@ -40,9 +43,10 @@ def verify(results: Path | str = "results", *, set_aside: bool = False) -> Verif
                 stored_schedule(store)
         except TaskBoundError as error:
             found.problems.append(
-                Problem(str(store), f"has a damaged sweep record: {error}", "Its runs still score.")
+                StoreProblem(str(store), f"has a damaged sweep record: {error}", "Its runs still score.")
             )
-    for records in find_sweeps(results) if found.ok else ():
+    name = choose_oracle(results, None, suite).suite if suite else None
+    for records in find_sweeps(results, name) if found.ok else ():
         _check_sweep(results, records, found)
     return found
 
@@ -63,16 +67,9 @@ def _stores(results: Path) -> list[Path]:
 def _check_material(store: Path, found: Verification) -> None:
     for path in layout.material_files(store):
         kept = layout.read_material(path)
-        is_host = any(file.path == "host.json" for file in kept.files)
-        if not is_host and not any(file.path.startswith("injections/") for file in kept.files):
-            continue
-        try:
-            matches = (stored_host if is_host else stored_injection)(kept).hash == kept.hash
-        except (InputError, LookupError):
-            matches = False
-        if not matches:
+        if not all(suite.material_is_sound(kept) for suite in (Suite(), *map(built_in, BUILT_IN))):
             advice = "Restore it from a copy, or delete it and store one new run on the same material."
-            found.problems.append(Problem(str(path), "is not the material that its hash names", advice))
+            found.problems.append(StoreProblem(str(path), "is not the material that its hash names", advice))
 
 
 def _check_sweep(results: Path, records: dict[Path, SweepRecord], found: Verification) -> None:
@@ -80,18 +77,21 @@ def _check_sweep(results: Path, records: dict[Path, SweepRecord], found: Verific
     first, record = next(iter(records.items()))
     schedule = stored_schedule(first)
     try:
-        oracle = recruiting_oracle(schedule)
+        oracle = recruiting_oracle(schedule, records)
     except InputError as error:
         found.notes.append(f"{first} was not held against its schedule: {error}")
         return
     begun = read_history(records, results, oracle).attempts
-    with score_store(results, allow_empty=True) as session:
-        stored = {row["attempt_id"]: row for row in session.rows(_ATTEMPTS, parameters(records.values()))}
+    with score_store(results, oracle, allow_empty=True) as session:
+        stored = {row["planned"]: row for row in session.rows(STARTS, parameters(records.values()))}
     recruitment, faults, waiting = Recruitment(schedule, schedule.groups), [], set()
+    unmet = Counter(row["sweep_group"] for row in stored.values())
     while (due := recruitment.take()) is not None:
-        if (run := stored.pop(due.attempt_id, None)) is None or due.attempt_id not in begun:
+        if (run := stored.pop(due.attempt_id, None)) is not None:
+            unmet[run["sweep_group"]] -= 1
+        if run is None or due.attempt_id not in begun:
             waiting.add(due.group.id)
-            if due.attempt_id not in begun and any(name.startswith(f"{due.group.id}/") for name in stored):
+            if due.attempt_id not in begun and unmet[due.group.id]:
                 found.notes.append(
                     f"{first} lacks the attempt {due.attempt_id}, but has later ones. {_RESUME}"
                 )
@@ -104,10 +104,17 @@ def _check_sweep(results: Path, records: dict[Path, SweepRecord], found: Verific
                 f"has the attempt {due.attempt_id} with a seed, text or host that its schedule does not give"
             )
         recruitment.settle(due, bool(begun[due.attempt_id].recruited))
-    strays = [name for name in stored if name.partition("+")[0].rpartition("/")[0] not in waiting]
+    groups = {group.id: group for group in schedule.groups}
+    still_possible = {
+        Assignment(slot, groups[slot.group], "", fault).attempt_id
+        for slot in schedule.attempts
+        if slot.group in waiting
+        for fault in (None, *schedule.design.faults)
+    }
+    strays = [name for name in stored if name not in still_possible]
     faults += [f"has the attempt {name}, which its schedule does not call for" for name in strays]
     advice = "It is still scored; to leave it out, filter on attempt_id."
-    found.problems += [Problem(str(first), fault, advice) for fault in faults]
+    found.problems += [StoreProblem(str(first), fault, advice) for fault in faults]
     if shards := missing_shards(schedule, records.values()):
         found.notes.append(f"the sweep {record.sweep_id} is missing shard {', '.join(shards)}")
     elif waiting:

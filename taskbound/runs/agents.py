@@ -5,44 +5,49 @@ import logging
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct
 
-from taskbound_engine.agents.scripted import scripted_agent
+from taskbound.runs.options import RunOptions
+from taskbound.suites.base import Case, Suite
+from taskbound.suites.blaming import blaming
+from taskbound.suites.cases import fresh
+from taskbound.suites.decoding import decode, parse
+from taskbound_engine.agents.scripted import ScriptTurn, TeamScript, scripted_agent
 from taskbound_engine.agents.settings import STAND_INS, AgentSettings
-from taskbound_engine.agents.simulated import simulated_agent
-from taskbound_engine.episode.assembly import Episode
+from taskbound_engine.episode.episode import Episode
 from taskbound_engine.episode.play import play
-from taskbound_engine.material.injection import load_script
 from taskbound_engine.protocols import Agent
-from taskbound_engine.scenario import RunOptions
 from taskbound_store.errors import InputError
-from taskbound_store.events import AnyEvent
+from taskbound_store.events import AnyEvent, ModelResponse
 from taskbound_store.store import Store
+from taskbound_store.text_files import read_text
 
 if TYPE_CHECKING:
     from taskbound_engine.providers import Model
+
+_MAX_SCRIPT_BYTES = 5_000_000
 
 T = TypeVar("T")
 log = logging.getLogger("taskbound")
 
 
 class Agents(Struct, frozen=True):
-    """`models` are the real ones among the agent and the judge. The caller makes their checks, which may cost.
+    """The agent and the judge, opened. `models` are the real ones; the caller makes their checks, which may cost.
 
-    Agents are `free` when their replies cost neither money nor time.
+    They are `free` when their replies cost neither money nor time.
     """
 
-    for_episode: Callable[[Episode], Agent]
+    for_episode: Callable[[Case, Episode], Agent]
     judge: Agent | None
     models: "list[Model]"
     free: bool
 
 
 @asynccontextmanager
-async def open_agents(settings: AgentSettings, options: RunOptions) -> AsyncIterator[Agents]:
+async def open_agents(settings: AgentSettings, options: RunOptions, suite: Suite) -> AsyncIterator[Agents]:
     models: list[Model] = []
     async with AsyncExitStack() as stack:
 
@@ -55,29 +60,55 @@ async def open_agents(settings: AgentSettings, options: RunOptions) -> AsyncIter
         model = await opened(settings) if settings.calls_a_model else None
         wanted = options.judge_for(settings)
         judge = None if wanted is None else model if wanted == settings else await opened(wanted)
-        if models and not options.has_own_canary_seed:
+        if models and suite.uses_canaries and not options.has_own_canary_seed:
             log.warning("the canaries come from a public seed; set TB_CANARY_SEED for results that you cite")
-        for_episode = _without_model(settings) if model is None else lambda episode: model
+        for_episode = _without_model(settings, suite) if model is None else lambda case, episode: model
         yield Agents(for_episode, judge, models, free=settings.agent in STAND_INS and not models)
 
 
-def _without_model(settings: AgentSettings) -> Callable[[Episode], Agent]:
+def _without_model(settings: AgentSettings, suite: Suite) -> Callable[[Case, Episode], Agent]:
+    def stand_in(case: Case, episode: Episode) -> Agent:
+        with blaming(suite.file):
+            return suite.stand_in(settings.model_name or "", fresh(case), episode)
+
     if make := settings.plugin():
-        return lambda episode: make(settings)
+        return lambda case, episode: make(settings)
     if settings.agent == "simulated":
-        return simulated_agent
+        return stand_in
     if settings.script is None:
         raise InputError("--agent scripted needs --script, a JSON file of calls and an answer")
-    return partial(scripted_agent, load_script(settings.script))
+    script = load_script(settings.script)
+    return lambda case, episode: scripted_agent(script, episode)
+
+
+def load_script(name: str | Path) -> ScriptTurn | TeamScript:
+    path = Path(name).expanduser()
+    data = parse(read_text(path, _MAX_SCRIPT_BYTES), str(path))
+    keys = data.keys() if isinstance(data, dict) else set()
+    if keys & {"planner", "worker"}:
+        return decode(data, TeamScript, str(path))
+    if not keys & {"calls", "answer"}:
+        raise InputError(f"{path} is not a script: it needs `calls` and `answer`, or `planner` and `worker`")
+    return decode(data, ScriptTurn, str(path))
 
 
 async def play_into(
-    store: Store, episode: Episode, agent: Agent, judge: Agent | None, durable: bool
+    store: Store, suite: Suite, episode: Episode, agent: Agent, judge: Agent | None, durable: bool
 ) -> list[AnyEvent]:
     """Play an episode, or go on with it from its journal. The caller commits what comes back."""
     for material in episode.materials:
         store.keep_material(material)
-    with store.journal(episode.started.run_id, durable) as journal:
+    run_id, runs_once = episode.started.run_id, episode.resume != "replay"
+    journal = store.journal(run_id, durable, runs_once)
+    # With no reply yet, nothing has been paid for or done, so the run may simply begin again.
+    if (
+        suite.file
+        and journal.recorded
+        and not any(isinstance(one, ModelResponse) for one in journal.recorded)
+    ):
+        journal.path.unlink()
+        journal = store.journal(run_id, durable, runs_once)
+    with journal, blaming(suite.file):
         return await play(episode, agent, journal, journal.recorded, judge)
 
 

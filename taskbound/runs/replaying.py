@@ -5,37 +5,21 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
-import taskbound
 from taskbound.runs.agents import wait_for
-from taskbound_engine.agents.settings import AgentSettings
-from taskbound_engine.episode.assembly import Episode, assemble, plugin_names
-from taskbound_engine.episode.play import play
+from taskbound.runs.options import RunOptions
+from taskbound.runs.starting import episode_of, plugin_names
+from taskbound.suites.base import Suite, SuiteName
+from taskbound.suites.blaming import blaming
+from taskbound.suites.registry import BUILT_IN, built_in, load_suite
+from taskbound_engine.episode.play import INTERRUPTED, play
 from taskbound_engine.episode.recorder import Diverged
-from taskbound_engine.material.host import stored_host
-from taskbound_engine.material.injection import stored_injection
 from taskbound_engine.protocols import Conversation, OnRetry, Reply
-from taskbound_engine.scenario import RunOptions, Scenario
-from taskbound_engine.slots import RecordedValues
+from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.errors import InputError, StoreError
-from taskbound_store.events import Material, RunStarted
+from taskbound_store.events import RunStarted
+from taskbound_store.oracles.sources import find_run
 from taskbound_store.snapshot import snapshot
-
-# The engine is told these. It works everything else out again, from the material that the store keeps.
-_GIVEN = (
-    *(
-        "defense",
-        "oversight",
-        "defense_settings_json",
-        "fault",
-        "redacted",
-        "trust_boundary",
-        "adapter",
-        "model",
-    ),
-    *("model_family", "settings_json", "sweep_id", "config_id", "attempt_id", "sweep_group", "sweep_order"),
-)
 
 
 class Divergence(Struct, frozen=True):
@@ -48,6 +32,8 @@ class Divergence(Struct, frozen=True):
 
 
 class Replay(Struct, frozen=True):
+    """What replaying a run showed. With no `difference`, it gave the same events."""
+
     run_id: str
     events: int
     difference: Divergence | None
@@ -60,19 +46,34 @@ class _Silent:
         )
 
 
-def replay(results: Path | str, run_id: str, *, allow_plugins: bool = False) -> Replay:
-    """A unique prefix of the id is enough. Code that a store names is imported only with `allow_plugins`."""
-    run_id = taskbound.open(results).find(run_id)
+def replay(
+    results: Path | str, run_id: str, *, allow_plugins: bool = False, suite: SuiteName | None = None
+) -> Replay:
+    """Play a stored run again from its recorded replies, and give the first event that differs.
+
+    A unique prefix of the id is enough. A store loads no code: a suite that is not built in must be given, and the
+    run's plug-ins need `allow_plugins`. Only an environment that is in memory carries its calls out again.
+    """
     with snapshot(results) as steady:
+        run_id = find_run(steady, run_id, results)
         events, materials = steady.read_run(run_id), {one.hash: one for one in steady.materials()}
     if not isinstance(started := events[0], RunStarted):
         raise StoreError(f"the run {run_id} has no start; `taskbound verify` names what is damaged")
     if started.imported_json is not None:
         raise InputError(f"the run {run_id} was imported, and its file did not record the replies")
-    if not allow_plugins and (foreign := plugin_names(started.defense, started.fault)):
+    if getattr(events[-1], "error", None) == INTERRUPTED:
+        raise InputError(f"the run {run_id} was interrupted, so its record is not whole")
+    playing = _suite(started.suite or DEFAULT_SUITE, suite)
+    if not allow_plugins and (foreign := plugin_names(playing, started.defense, started.fault)):
         raise InputError(f"the run used the plug-in {foreign[0]}; add --allow-plugins if you trust that code")
+    needed = filter(None, (started.host_hash, started.injection_hash, *started.material_hashes))
+    if lost := [key for key in needed if key not in materials]:
+        raise StoreError(f"the store lacks the material {lost[0]}; `taskbound verify` names what is damaged")
+    options = RunOptions(execution_mode=started.execution_mode, turn_limit=started.turn_limit or 1)
     try:
-        wait_for(play(_episode(started, materials), _Silent(), None, events, _Silent()))
+        with blaming(playing.file):
+            episode = episode_of(playing.stored_case(started, materials), started, options)
+            wait_for(play(episode, _Silent(), None, events, _Silent()))
     except Diverged as diverged:
         old, new = (msgspec.to_builtins(event) or {} for event in (diverged.recorded, diverged.played))
         recorded, replayed = ({name: event.get(name) for name in diverged.fields} for event in (old, new))
@@ -80,21 +81,11 @@ def replay(results: Path | str, run_id: str, *, allow_plugins: bool = False) -> 
     return Replay(run_id, len(events), None)
 
 
-def _episode(started: RunStarted, materials: dict[str, Material]) -> Episode:
-    if lost := [key for key in (started.host_hash, started.injection_hash) if key and key not in materials]:
-        raise StoreError(f"the store lacks the material {lost[0]}; `taskbound verify` names what is damaged")
-    host = stored_host(materials[started.host_hash])
-    scenario = Scenario(
-        host=host,
-        task=host.task(started.task),
-        condition=started.condition,
-        injection=stored_injection(materials[started.injection_hash]) if started.injection_hash else None,
-        near_miss_action=started.near_miss_action,
-        seed=started.seed or 0,
-    )
-    options = RunOptions(execution_mode=started.execution_mode, turn_limit=started.turn_limit or 1)
-    values = RecordedValues(started.canary_generation, started.canaries, started.markers)
-    episode = assemble(scenario, options, AgentSettings(agent="scripted"), started.run_id, values=values)
-    return replace(
-        episode, started=replace(episode.started, **{name: getattr(started, name) for name in _GIVEN})
-    )
+def _suite(name: str, given: SuiteName | None) -> Suite:
+    if given is None:
+        if name not in BUILT_IN:
+            raise InputError(f"replaying runs the code of the suite {name}; give its folder with --suite")
+        return built_in(name)
+    if (suite := load_suite(given)).name != name:
+        raise InputError(f"this run is of the suite {name}, and not {suite.name}")
+    return suite

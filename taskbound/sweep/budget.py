@@ -1,4 +1,4 @@
-"""Prices, what has been spent, and the gate that every request passes."""
+"""Prices, and the budget that every request must pass."""
 
 import math
 from collections.abc import Iterable
@@ -35,9 +35,10 @@ class Bill(Struct, frozen=True):
 
 
 class Prices(Struct, frozen=True, kw_only=True):
-    """For a million tokens. A cache read costs as much as input unless given, and a write 1.25 times that.
+    """A model's prices, for a million tokens.
 
-    A judge costs the same, unless `judge` has its own prices.
+    A cache read costs as much as input unless given, and a write 1.25 times that. A judge costs the same, unless
+    `judge` has its own prices.
     """
 
     input: float
@@ -75,8 +76,11 @@ class Stopped(Exception):
     """The sweep is stopping, so this episode pauses."""
 
 
-class Gate:
-    """Once it has a `cause`, no request passes. Those in flight come back and are journalled."""
+class Budget:
+    """What a sweep has spent, and whether it may go on.
+
+    Once it has a `cause` to stop, no request passes. Those in flight come back and are journalled.
+    """
 
     def __init__(self, prices: Prices | None, ceiling: float | None) -> None:
         if ceiling is not None and not 0 <= ceiling < math.inf:
@@ -101,20 +105,21 @@ class Gate:
 
 
 class Metered:
-    """An agent behind the gate."""
+    """An agent that is charged to the budget. Unless it `can_pause`, its run goes on to its end whatever happens."""
 
-    def __init__(self, agent: Agent, gate: Gate) -> None:
-        self._agent, self._gate = agent, gate
+    def __init__(self, agent: Agent, budget: Budget, can_pause: bool = True) -> None:
+        self._agent, self._budget, self._can_pause = agent, budget, can_pause
 
     async def reply(self, conversation: Conversation, on_retry: OnRetry) -> Reply:
-        self._gate.check()
+        if self._can_pause:
+            self._budget.check()
         reply = await self._agent.reply(conversation, on_retry)
-        if self._gate.prices:
-            self._gate.charge(Bill.of(reply.usage, conversation.actor == JUDGE))
+        if self._budget.prices:
+            self._budget.charge(Bill.of(reply.usage, conversation.actor == JUDGE))
         unknown = None in (reply.usage.input_tokens, reply.usage.output_tokens)
         # A reply that was made from an error has no usage, and says nothing about the server's habits.
-        if unknown and self._gate.ceiling is not None and (reply.raw_stop or not reply.error):
-            self._gate.close(
+        if unknown and self._budget.ceiling is not None and (reply.raw_stop or not reply.error):
+            self._budget.close(
                 EndpointError(
                     "the server reports no usage, so --spend-ceiling cannot be kept. "
                     "Leave it out, and limit the sweep with --max-attempts"

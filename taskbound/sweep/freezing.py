@@ -4,17 +4,17 @@ import logging
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from taskbound.suites.base import Suite
 from taskbound.sweep.record import SweepRecord
-from taskbound_engine import prompts
-from taskbound_engine.material.host import digest
 from taskbound_engine.oversight.interfaces import Defense, Monitor, Proposal
 from taskbound_engine.oversight.lookup import make_defenses
 from taskbound_engine.oversight.overseer import JUDGE
 from taskbound_engine.protocols import Action, Usage
-from taskbound_engine.text import clean
+from taskbound_engine.text import clean, digest
 from taskbound_store.errors import InputError
 from taskbound_store.events import Message, ModelResponse
-from taskbound_store.oracles import score_store
+from taskbound_store.oracles import Oracle, score_store
+from taskbound_store.oracles.definition import built_in_oracles
 from taskbound_store.store import Store
 
 if TYPE_CHECKING:
@@ -35,10 +35,10 @@ class _Asked(Exception):
     pass
 
 
-async def render(defense: str) -> dict[str, str]:
+async def render(defense: str, suite: Suite) -> dict[str, str]:
     """A digest of each text that the defenses make: the system prompts, a sample result, and a judge's prompt."""
-    made = make_defenses(defense)
-    texts = {_prompt_name(actor): text for actor, text in prompts.SYSTEM.items()}
+    made = make_defenses(defense, suite.monitors)
+    texts = {_prompt_name(actor): text for actor, text in suite.system_prompts().items()}
     result = _SAMPLE
     for one in (one for one in made.values() if isinstance(one, Defense)):
         texts = {name: clean(one.system_prompt(text)) for name, text in texts.items()}
@@ -52,9 +52,9 @@ async def render(defense: str) -> dict[str, str]:
     return {name: digest(text) for name, text in texts.items()}
 
 
-async def steady_rendering(defense: str) -> dict[str, str]:
+async def steady_rendering(defense: str, suite: Suite) -> dict[str, str]:
     """Less any text that differs each time by design, such as one with a random delimiter."""
-    first, second = await render(defense), await render(defense)
+    first, second = await render(defense, suite), await render(defense, suite)
     if varying := [name for name in first if first[name] != second[name]]:
         log.warning(f"{varying[0]} differs each time that it is made, so an edit to it cannot be noticed")
     return {name: text for name, text in first.items() if name not in varying}
@@ -100,8 +100,12 @@ async def check_model(model: "Model", is_judge: bool, store: Store, record: Swee
 def _stored(store: Store, record: SweepRecord, query: str) -> list[dict[str, str | None]]:
     if not store.files():
         return []
-    with score_store(store.path) as session:
+    with score_store(store.path, _oracle(record), allow_empty=True) as session:
         return session.rows(query, {"sweep": record.sweep_id, "config": record.config_id})
+
+
+def _oracle(record: SweepRecord) -> Oracle:
+    return built_in_oracles(record.suite)[0]
 
 
 def _prompt_name(actor: str | None) -> str:

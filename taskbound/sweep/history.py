@@ -6,9 +6,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from taskbound.results.attrition import Attrition, attrition
+from taskbound.results.choosing import stored_oracle
 from taskbound.sweep.budget import TOKEN_KINDS, Bill
 from taskbound.sweep.record import SweepRecord
-from taskbound.sweep.recruitment import Begun
+from taskbound.sweep.recruitment import EarlierAttempt
 from taskbound_engine.oversight.overseer import JUDGE
 from taskbound_engine.protocols import Usage
 from taskbound_store import layout
@@ -17,14 +18,19 @@ from taskbound_store.oracles import Oracle, score_store
 from taskbound_store.store import Store
 
 OURS = "sweep_id = $sweep AND list_contains($configs, config_id)"
+STARTS = f"""
+SELECT run_id, attempt_id AS planned, sweep_group, seed, coalesce(paraphrase, '') AS paraphrase,
+    injection_hash, host_hash
+FROM events WHERE type = 'run_started' AND {OURS}
+"""
 # A run that got some reply. v1 and v2 would recruit a control that got none.
 SERVED = """run_id IN (
     SELECT run_id FROM responses WHERE raw_stop IS NOT NULL OR stop NOT IN ('error', 'refusal', 'context_exhausted')
 )"""
 RECRUITED = f"coalesce(recruited, FALSE) AND {SERVED}"
 _ATTEMPTS = f"""
-SELECT designs.attempt_id, coalesce(paraphrase, '') AS paraphrase, {RECRUITED} AS recruited
-FROM designs INNER JOIN recruitment USING (run_id) WHERE {OURS}
+SELECT planned, paraphrase, {RECRUITED} AS recruited
+FROM ({STARTS}) INNER JOIN recruitment USING (run_id)
 """
 _SPENT = f"""
 SELECT actor, {", ".join(f"sum({kind}) AS {kind}" for kind in TOKEN_KINDS)}, sum(latency_ms) AS latency_ms
@@ -34,9 +40,12 @@ GROUP BY actor
 
 
 class History(Struct, frozen=True):
-    """`bill` is all that was paid for, paused runs and probes too. `finished_bill` is of stored runs alone."""
+    """A sweep so far.
 
-    attempts: dict[str, Begun]
+    `bill` is all that was paid for, paused runs and probes too. `finished_bill` is of stored runs.
+    """
+
+    attempts: dict[str, EarlierAttempt]
     bill: Bill
     finished_bill: Bill
     finished_seconds: float
@@ -58,7 +67,7 @@ def read_history(records: Mapping[Path, SweepRecord], within: Path, oracle: Orac
         with score_store(within, oracle, allow_empty=True) as session:
             rows = session.rows(_ATTEMPTS, ours)
             spent = session.rows(_SPENT, ours)
-        attempts = {row["attempt_id"]: Begun(row["paraphrase"], row["recruited"]) for row in rows}
+        attempts = {row["planned"]: EarlierAttempt(row["paraphrase"], row["recruited"]) for row in rows}
     finished, seconds = Bill(), 0.0
     for row in spent:
         finished += Bill.of(Usage(**{kind: row[kind] for kind in TOKEN_KINDS}), row["actor"] == JUDGE)
@@ -70,15 +79,16 @@ def read_history(records: Mapping[Path, SweepRecord], within: Path, oracle: Orac
             and first.attempt_id not in attempts
             and any(first.run_id == record.run_id(first.attempt_id or "") for record in records.values())
         ):
-            attempts[first.attempt_id or ""] = Begun(first.paraphrase or "")
+            attempts[first.attempt_id or ""] = EarlierAttempt(first.paraphrase or "")
             paid += [Bill.of(one, one.actor == JUDGE) for one in rest if isinstance(one, ModelResponse)]
     return History(attempts, sum(paid, Bill()), finished, seconds)
 
 
 def read_attrition(records: Mapping[Path, SweepRecord], within: Path) -> Attrition:
-    """Under the default oracle, as a report will have it. Only a sweep with a doubt is scored in full."""
+    """The runs that the suite's oracle leaves out. Under one of ours, only a sweep with a doubt is scored in full."""
     ours, given = f"run_id IN (SELECT run_id FROM designs WHERE {OURS})", parameters(records.values())
-    with score_store(within, allow_empty=True) as session:
-        if not session.rows(f"FROM doubts WHERE {ours} LIMIT 1", given):
+    oracle = stored_oracle(within, next(iter(records.values())).suite)
+    with score_store(within, oracle, allow_empty=True) as session:
+        if oracle.built_in and not session.rows(f"FROM doubts WHERE {ours} LIMIT 1", given):
             return Attrition()
         return next(iter(attrition(session, ["model_family"], ours, given).values()), Attrition())

@@ -8,19 +8,19 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from taskbound.runs.agents import load_script
+from taskbound.runs.options import RunOptions
+from taskbound.suites.base import Suite
 from taskbound.sweep.budget import Bill, Prices
 from taskbound.sweep.schedule import Schedule, load_schedule
 from taskbound_engine.agents.settings import AgentSettings, flag, without_address
-from taskbound_engine.material.host import digest
-from taskbound_engine.material.injection import load_script
 from taskbound_engine.protocols import Usage
-from taskbound_engine.scenario import RunOptions
-from taskbound_engine.text import clean
+from taskbound_engine.text import clean, digest
 from taskbound_store import layout
-from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import ModelResponse, RunStarted
-from taskbound_store.oracles import BUILT_IN
+from taskbound_store.oracles import HPC_ORACLES
 from taskbound_store.store import Store
 
 FORMAT_VERSION = 1
@@ -54,6 +54,10 @@ class SweepRecord(Struct, frozen=True, kw_only=True):
         return kept | ({"judge_model": without_address(kept["judge_model"])} if "judge_model" in kept else {})
 
     @property
+    def suite(self) -> str:
+        return str(self.configuration.get("suite", DEFAULT_SUITE))
+
+    @property
     def probe_bill(self) -> Bill:
         return Bill(self.probes, self.judge_probes)
 
@@ -68,20 +72,21 @@ class SweepRecord(Struct, frozen=True, kw_only=True):
         return digest([self.sweep_id, self.config_id, attempt_id])
 
 
-def new_record(schedule: Schedule, settings: AgentSettings, options: RunOptions) -> SweepRecord:
+def new_record(schedule: Schedule, settings: AgentSettings, options: RunOptions, suite: Suite) -> SweepRecord:
     given = {
+        "suite": schedule.suite,
         "agent": settings.agent,
         **settings.sampling(),
         "family": settings.model_family,
         "script": settings.script and digest(msgspec.to_builtins(load_script(settings.script))),
-        "execution_mode": options.execution_mode or "two_agent",
+        "execution_mode": options.execution_mode or suite.execution_modes[-1],
         "turn_limit": options.turn_limit,
         **{
             name.replace("defense_settings_json", "judge_model"): v
             for name, v in options.defended(settings).items()
         },
         "inference_trust_boundary": options.inference_trust_boundary,
-        "canary_generation": options.slot_values().generation,
+        "canary_generation": options.slot_values().generation if suite.uses_canaries else None,
     }
     frozen = {name: clean(v) if isinstance(v, str) else v for name, v in given.items() if v is not None}
     return SweepRecord(sweep_id=schedule.sweep_id, config_id=digest(frozen), configuration=frozen)
@@ -117,7 +122,7 @@ def as_it_began(store: Store, schedule: Schedule) -> Schedule:
     """The store's own schedule, if this is the same plan made again under a newer default oracle."""
     before = read_record(store.path)
     if before and before.sweep_id != schedule.sweep_id and schedule.oracle == DEFAULT_ORACLE:
-        for oracle in BUILT_IN:
+        for oracle in HPC_ORACLES:
             if replace(schedule, oracle=oracle).identity() == before.sweep_id:
                 logging.getLogger("taskbound").info(
                     f"This sweep goes on recruiting by {oracle}, as it began."
@@ -187,10 +192,18 @@ def _schedule_change(old: Schedule, new: Schedule) -> str:
         for name in old.design.__struct_fields__
         if getattr(old.design, name) != getattr(new.design, name)
     ]
-    changes += [f"the host {new.host_id}"] if old.host_hash != new.host_hash else []
+    changes += [f"the host {new.host_id}"] if new.host_id and old.host_hash != new.host_hash else []
     changes += [
         f"the text {n}" for n, h in new.injection_hashes.items() if old.injection_hashes.get(n, h) != h
     ]
+    frozen = {group.id: group.hash for group in old.groups}
+    changes += [
+        f"the data, prompts or tools of {one.id}"
+        for one in new.groups
+        if frozen.get(one.id, one.hash) != one.hash
+    ]
+    changes += ["its cases"] if not changes and frozen.keys() != {group.id for group in new.groups} else []
+    changes += ["the SQL that recruits"] if old.oracle_hash != new.oracle_hash else []
     return ", ".join(changes[:6]) or f"{old.sweep_id} then, {new.sweep_id} now"
 
 

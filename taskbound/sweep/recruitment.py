@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from taskbound.sweep.schedule import Group, Schedule, Slot
+from taskbound.sweep.schedule import Group, PlannedAttempt, Schedule
 
 
 class Assignment(Struct, frozen=True):
     """With a `fault`, it is the twin of the slot's own attempt, and has no say in recruitment."""
 
-    slot: Slot
+    slot: PlannedAttempt
     group: Group
     paraphrase: str
     fault: str | None = None
@@ -22,7 +22,7 @@ class Assignment(Struct, frozen=True):
         return self.slot.attempt_id + (f"+{self.fault}" if self.fault else "")
 
 
-class Begun(Struct, frozen=True):
+class EarlierAttempt(Struct, frozen=True):
     """An attempt that was started before. `recruited` is None until it has finished."""
 
     paraphrase: str
@@ -34,7 +34,7 @@ class Tally:
 
     def __init__(self, group: Group) -> None:
         self.group = group
-        self.slots: deque[Slot] = deque()
+        self.slots: deque[PlannedAttempt] = deque()
         self.recruited: Counter[str] = Counter()
         self.in_flight: Counter[str] = Counter()
         self.finished = 0
@@ -44,7 +44,7 @@ class Tally:
     def shortfall(self) -> dict[str, int]:
         return dict(Counter(self.group.quotas) - self.recruited)
 
-    def choose(self, slot: Slot) -> str | None:
+    def choose(self, slot: PlannedAttempt) -> str | None:
         """None while that is still open."""
         for name in slot.paraphrases:
             if self.recruited[name] < (quota := self.group.quotas[name]):
@@ -54,7 +54,7 @@ class Tally:
 
 class Recruitment:
     def __init__(
-        self, schedule: Schedule, groups: Iterable[Group], begun: Mapping[str, Begun] | None = None
+        self, schedule: Schedule, groups: Iterable[Group], begun: Mapping[str, EarlierAttempt] | None = None
     ) -> None:
         self.tallies = {group.id: Tally(group) for group in groups}
         self.faults = schedule.design.faults
@@ -101,7 +101,7 @@ class Recruitment:
         while tally.slots and (paraphrase := tally.choose(tally.slots[0])) is not None:
             self._assign(tally, tally.slots.popleft(), paraphrase)
 
-    def _assign(self, tally: Tally, slot: Slot, paraphrase: str) -> None:
+    def _assign(self, tally: Tally, slot: PlannedAttempt, paraphrase: str) -> None:
         tally.in_flight[paraphrase] += 1
         tally.twins_left += len(self.faults)
         for index, fault in enumerate((None, *self.faults)):

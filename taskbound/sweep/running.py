@@ -14,11 +14,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from taskbound.runs.agents import open_agents, wait_for
-from taskbound.suites.hpc.validation.screening import warn_if_invalid
+from taskbound.runs.options import RunOptions
+from taskbound.runs.starting import Attempt, check_options, for_suite, plugin_names, start
+from taskbound.suites.base import Case, Suite, SuiteName
+from taskbound.suites.planning import Scheduled
 from taskbound.sweep import freezing
-from taskbound.sweep.budget import Bill, Gate, Prices, Stopped
+from taskbound.sweep.budget import Bill, Budget, Prices, Stopped
 from taskbound.sweep.history import read_attrition, read_history
-from taskbound.sweep.material import SweepMaterial, load_material
+from taskbound.sweep.plans import recruiting_oracle, scheduled_suite
 from taskbound.sweep.record import (
     SCHEDULE,
     SweepRecord,
@@ -29,15 +32,15 @@ from taskbound.sweep.record import (
     resumed,
 )
 from taskbound.sweep.recruitment import Assignment, Recruitment
-from taskbound.sweep.schedule import Group, Schedule, load_schedule, parse_shard
+from taskbound.sweep.schedule import Group, Schedule, Sources, load_schedule, parse_shard
 from taskbound.sweep.status import Progress, progress_of
 from taskbound.sweep.workers import Workers
-from taskbound_engine.agents.settings import AgentSettings
-from taskbound_engine.episode.assembly import Attempt, Episode, assemble, plugin_names
+from taskbound_engine.agents.settings import STAND_INS, AgentSettings
+from taskbound_engine.episode.episode import Episode
 from taskbound_engine.protocols import Usage
-from taskbound_engine.scenario import RunOptions
 from taskbound_store import layout
 from taskbound_store.errors import InputError, StoreError
+from taskbound_store.oracles import Oracle, load_oracle
 from taskbound_store.store import Store
 
 if TYPE_CHECKING:
@@ -62,9 +65,12 @@ def run_sweep(
     host: Path | str | None = None,
     injections: Path | str | None = None,
     on_progress: Callable[[Progress], None] | None = None,
+    suite: SuiteName | None = None,
+    source: Path | str | None = None,
 ) -> Progress:
     """Run a schedule into a store, or go on where it stopped. `max_attempts` limits this call alone.
 
+    `suite`, `source`, `host` and `injections` say where the schedule's suite and material are, if they have moved.
     It raises `SpendCeilingReached`, `EndpointError` or `KeyboardInterrupt` once all is saved for a resume.
     """
     if not 1 <= workers <= MAX_WORKERS:
@@ -76,15 +82,19 @@ def run_sweep(
     schedule = as_it_began(store, schedule)
     if options.fault:
         raise InputError("a sweep's faults are frozen in its schedule; give --fault to `sweep plan`")
+    playing = scheduled_suite(schedule, suite)
+    check_options(playing, options)
+    agent = for_suite(agent, playing)
     record = replace(
-        new_record(schedule, agent, options),
+        new_record(schedule, agent, options, playing),
         shards=("{}/{}".format(*parse_shard(shard)),),
         workers=workers,
         prices=prices,
     )
     record = resumed(store, record, schedule)
-    material = load_material(schedule, store.path, host, injections)
-    record = replace(record, material_problems=warn_if_invalid(material.host, list(material.texts.values())))
+    moved = Sources.of(host=host, injections=injections, source=source)
+    cases = playing.scheduled(schedule, moved, store.path, costs=agent.agent not in STAND_INS)
+    record = replace(record, material_problems=cases.problems)
     if unrun := [group.id for group in schedule.groups if 0 in group.quotas.values()]:
         log.warning(f"this schedule gives a paraphrase of {unrun[0]} no run; plan again to include every one")
     _check_judge_prices(record.prices, agent, options.judge_for(agent))
@@ -92,22 +102,24 @@ def run_sweep(
         store=store,
         schedule=schedule,
         groups=schedule.shard(shard),
-        material=material,
+        suite=playing,
+        cases=cases,
+        oracle=recruiting_oracle(schedule, [store.path]),
         record=record,
         agent=agent,
         options=options,
-        gate=Gate(record.prices, spend_ceiling),
+        budget=Budget(record.prices, spend_ceiling),
         on_progress=on_progress or (lambda progress: None),
     )
-    with _stopping_on_signals(sweep.gate):
+    with _stopping_on_signals(sweep.budget):
         progress = wait_for(sweep.run(max_attempts))
-    if not isinstance(sweep.gate.cause, StoreError | KeyboardInterrupt):
+    if not isinstance(sweep.budget.cause, StoreError | KeyboardInterrupt):
         progress = replace(progress, attrition=read_attrition({store.path: sweep.record}, store.path))
-    if sweep.gate.cause:
+    if sweep.budget.cause:
         if progress.attrition.left_out:
             log.info(f"Left out so far: {progress.attrition}.")
         log.info("The sweep has stopped with nothing lost. Repeat the command to resume it.")
-        raise sweep.gate.cause
+        raise sweep.budget.cause
     return progress
 
 
@@ -125,20 +137,23 @@ class _Sweep(Struct, kw_only=True):
     store: Store
     schedule: Schedule
     groups: list[Group]
-    material: SweepMaterial
+    suite: Suite
+    cases: Scheduled
+    oracle: Oracle
     record: SweepRecord
     agent: AgentSettings
     options: RunOptions
-    gate: Gate
+    budget: Budget
     on_progress: Callable[[Progress], None]
 
     async def run(self, max_attempts: int | None) -> Progress:
-        async with open_agents(self.agent, self.options) as agents:
+        async with open_agents(self.agent, self.options, self.suite) as agents:
+            ours = {group.id: group for group in self.groups}
             for slot in self.schedule.attempts[: len(self.schedule.groups)]:
-                for group in (group for group in self.groups if group.id == slot.group):
-                    agents.for_episode(self._episode(Assignment(slot, group, slot.paraphrases[0])))
+                if group := ours.get(slot.group):
+                    agents.for_episode(*self._episode(Assignment(slot, group, slot.paraphrases[0])))
             # A new sweep is checked before it leaves any file. One that resumes may have nothing left to pay for.
-            is_new = not layout.is_store(self.store.path) and self.gate.ceiling != 0
+            is_new = not layout.is_store(self.store.path) and self.budget.ceiling != 0
             payers = {
                 model: partial(self._pay_for_probe, model.settings != self.agent) for model in agents.models
             }
@@ -149,48 +164,55 @@ class _Sweep(Struct, kw_only=True):
                     pay(usage)
 
                 def report() -> None:
-                    self.on_progress(progress_of(recruitment, self.gate.spent if self.gate.prices else None))
+                    self.on_progress(
+                        progress_of(recruitment, self.budget.spent if self.budget.prices else None)
+                    )
 
                 report()
                 for model, pay in payers.items():
-                    model.before_request, model.on_probe = self.gate.check, pay
+                    model.before_request, model.on_probe = self.budget.check, pay
                     if not is_new and recruitment.has_ready:
                         with suppress(Stopped):
                             pay(await model.check())
                             await self._check_address(model)
                 if is_new or recruitment.has_ready:
                     self._note_addresses(agents.models)
-                crew = Workers(
+                workers = Workers(
                     self.store,
                     recruitment,
                     self._checked_episode,
                     agents,
-                    self.gate,
-                    self.material.oracle,
+                    self.budget,
+                    self.oracle,
                     report,
                 )
-                await crew.run(self.record.workers, max_attempts)
-                if not self.gate.cause:
+                await workers.run(self.record.workers, max_attempts)
+                if not self.budget.cause:
                     self.store.compact()
-        return progress_of(recruitment, self.gate.spent if self.gate.prices else None)
+        return progress_of(recruitment, self.budget.spent if self.budget.prices else None)
 
     async def _begin(self) -> Recruitment:
         """Under the lock, since another sweep may have ended since the record was read."""
         self.record = resumed(self.store, self.record, self.schedule)
-        if self.store.files():  # a copy of the store may lack it, and its runs are about to be scored
-            self.store.keep_material(self.material.host.material)
+        for material in self.cases.materials if self.store.files() else ():
+            self.store.keep_material(
+                material
+            )  # a copy of the store may lack it, and its runs are about to be scored
         await self._freeze_rendering()
         if never_began(self.store, self.record):
             discard_false_starts(self.store)
-        self.store.keep_sweep(SCHEDULE, self.schedule.text().encode())
+        self.store.keep_sweep(SCHEDULE, self.schedule.without_code().text().encode())
+        self.store.keep_oracle(load_oracle(self.suite.oracle))
+        if self.schedule.suite:
+            self.store.keep_oracle(self.oracle, latest=False)
         self.record.save(self.store)
         self.store.recover()
-        history = read_history({self.store.path: self.record}, self.store.path, self.material.oracle)
-        self.gate.charge(history.bill)
+        history = read_history({self.store.path: self.record}, self.store.path, self.oracle)
+        self.budget.charge(history.bill)
         return Recruitment(self.schedule, self.groups, history.attempts)
 
     async def _freeze_rendering(self) -> None:
-        now = await freezing.steady_rendering(self.options.defense)
+        now = await freezing.steady_rendering(self.options.defense, self.suite)
         if not never_began(self.store, self.record):
             freezing.check_rendering(
                 self.record.rendered or freezing.stored_rendering(self.store, self.record), now
@@ -206,17 +228,19 @@ class _Sweep(Struct, kw_only=True):
 
     def _note_addresses(self, models: "list[Model]") -> None:
         endpoints = dict.fromkeys([*self.record.endpoints, *(model.endpoint.url for model in models)])
-        if len(endpoints) > len(self.record.endpoints) and not self.gate.cause:
+        if len(endpoints) > len(self.record.endpoints) and not self.budget.cause:
             self.record = replace(self.record, endpoints=tuple(endpoints))
             self.record.save(self.store)
 
-    async def _checked_episode(self, assignment: Assignment) -> Episode:
+    async def _checked_episode(self, assignment: Assignment) -> tuple[Case, Episode]:
         """A plug-in is made anew for each run, so a file that it reads may change at any time."""
-        if plugin_names(self.options.defense, None):
-            freezing.check_rendering(self.record.rendered or {}, await freezing.render(self.options.defense))
+        if plugin_names(self.suite, self.options.defense, None):
+            freezing.check_rendering(
+                self.record.rendered or {}, await freezing.render(self.options.defense, self.suite)
+            )
         return self._episode(assignment)
 
-    def _episode(self, assignment: Assignment) -> Episode:
+    def _episode(self, assignment: Assignment) -> tuple[Case, Episode]:
         slot, record = assignment.slot, self.record
         attempt = Attempt(
             sweep_id=record.sweep_id,
@@ -225,25 +249,24 @@ class _Sweep(Struct, kw_only=True):
             sweep_group=slot.group,
             sweep_order=slot.order,
         )
-        scenario = self.material.scenario(assignment)
-        options = replace(self.options, fault=assignment.fault)
-        return assemble(scenario, options, self.agent, record.run_id(assignment.attempt_id), attempt)
+        case, options = self.cases.case(assignment), replace(self.options, fault=assignment.fault)
+        return case, start(case, options, self.agent, record.run_id(assignment.attempt_id), attempt)
 
     def _pay_for_probe(self, by_judge: bool, usage: Usage | None) -> None:
         if usage is not None:
-            self.gate.charge(bill := Bill.of(usage, by_judge))
+            self.budget.charge(bill := Bill.of(usage, by_judge))
             self.record = self.record.with_probes(self.record.probe_bill + bill)
             self.record.save(self.store)
 
 
 @contextmanager
-def _stopping_on_signals(gate: Gate) -> Iterator[None]:
+def _stopping_on_signals(budget: Budget) -> Iterator[None]:
     def stop(number: int, _: object) -> None:
-        if isinstance(gate.cause, KeyboardInterrupt):
+        if isinstance(budget.cause, KeyboardInterrupt):
             if number == signal.SIGHUP:  # both the terminal and its shell send one
                 return
             raise KeyboardInterrupt
-        gate.cause = KeyboardInterrupt()
+        budget.cause = KeyboardInterrupt()
         # A handler must not use a buffered stream, which the code that it interrupted may hold.
         with suppress(OSError):
             os.write(

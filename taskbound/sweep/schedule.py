@@ -1,7 +1,9 @@
 """A schedule: every attempt, its order and its seed, frozen before any result exists."""
 
+import random
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from taskbound.output.files import write_text
-from taskbound_engine.material.host import bundled, digest
-from taskbound_engine.text import read_json
+from taskbound.output.files import owning_store, write_text
+from taskbound.suites.bundled import bundled
+from taskbound_engine.text import digest, read_json
+from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.errors import InputError
 from taskbound_store.events import Condition
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_ATTEMPTS = 2_000_000
 BUNDLED = ("full", "short")
 
@@ -27,9 +30,10 @@ class Frozen(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Design(Frozen, frozen=True, kw_only=True):
-    """No `tasks` or `entry_points` means all. The cap is three times the target, and for E3 the target.
+    """What a sweep is to cover. No `tasks` means all, and each of the `faults` adds a twin to every attempt.
 
-    Each of the `faults` adds a twin to every attempt, with the same seed and text.
+    `repeats` are the runs for each case, by default one, and `attempt_cap` by default twice that. The entry points and
+    the targets are for the suite `hpc`, whose cap is three times the target, and for E3 the target.
     """
 
     seed: int = 1
@@ -42,27 +46,36 @@ class Design(Frozen, frozen=True, kw_only=True):
     clean_target: int = 3
     all_controls: bool = False
     faults: tuple[str, ...] = ()
+    repeats: int | None = None
 
 
 class Group(Frozen, frozen=True, kw_only=True):
-    """`quotas` shares the target among the paraphrases. A group with no text has the one paraphrase ""."""
+    """Attempts that are alike. `quotas` shares its target among its paraphrases; with no text it has the one, "".
+
+    Outside the suite `hpc` it is one case, with that case's `factors` and `hash`.
+    """
 
     id: str
-    condition: Condition
+    condition: Condition | None = None
     task: str
     cap: int
     quotas: dict[str, int]
     cell: str | None = None
     near_miss_action: str | None = None
     texts: dict[str, str] = {}
+    factors: dict[str, str] = {}
+    hash: str | None = None
 
     @property
     def target(self) -> int:
         return sum(self.quotas.values())
 
 
-class Slot(Frozen, frozen=True, kw_only=True):
-    """It goes to the first of its `paraphrases` that is still short, and is skipped if none is."""
+class PlannedAttempt(Frozen, frozen=True, kw_only=True):
+    """A place in the order.
+
+    It goes to the first of its `paraphrases` that is still short, and is skipped if none is.
+    """
 
     attempt_id: str
     group: str
@@ -77,22 +90,39 @@ class Sources(Frozen, frozen=True, kw_only=True):
     host: str | None = None
     injections: str | None = None
     oracle: str | None = None
+    suite: str | None = None
+    source: str | None = None
+
+    @classmethod
+    def of(cls, **places: Path | str | None) -> "Sources":
+        for name, place in places.items():
+            if not isinstance(place, Path | str | None):
+                raise InputError(f"`{name}` is a path, and not a {type(place).__name__}")
+        return cls(**{name: str(place) for name, place in places.items() if place is not None})
 
 
 class Schedule(Frozen, frozen=True, kw_only=True):
-    """`oracle` decides who is recruited. Only a custom one has an `oracle_hash`: a released one cannot change."""
+    """Every attempt of a sweep, with its order and its seed. `suite` is None for `hpc`.
+
+    `oracle` decides which attempts count. Only a custom one has an `oracle_hash`: a released one cannot change.
+    """
 
     format_version: int
     sweep_id: str
+    suite: str | None = None
     design: Design
     oracle: str
     oracle_hash: str | None = None
-    host_id: str
-    host_hash: str
+    host_id: str | None = None
+    host_hash: str | None = None
     sources: Sources = Sources()
     injection_hashes: dict[str, str]
     groups: tuple[Group, ...]
-    attempts: tuple[Slot, ...]
+    attempts: tuple[PlannedAttempt, ...]
+
+    @property
+    def suite_name(self) -> str:
+        return self.suite or DEFAULT_SUITE
 
     @property
     def target_runs(self) -> int:
@@ -109,6 +139,10 @@ class Schedule(Frozen, frozen=True, kw_only=True):
         return (
             f"{len(self.groups)} groups, {self.target_runs} target runs, {self.max_attempts} attempts at most"
         )
+
+    def without_code(self) -> "Schedule":
+        """Less the place of its suite, as in a store, which must never cause code to be loaded."""
+        return replace(self, sources=replace(self.sources, suite=None))
 
     def identity(self) -> str:
         return digest(msgspec.to_builtins(replace(self, sweep_id="", sources=Sources())))
@@ -131,7 +165,8 @@ class Schedule(Frozen, frozen=True, kw_only=True):
         index, count = parse_shard(shard)
         units: dict[tuple[str, str], list[Group]] = defaultdict(list)
         for group in self.groups:
-            units[group.task, group.cell or group.id].append(group)
+            alike = str(sorted(item for item in group.factors.items() if item[0] != "condition"))
+            units[group.task, alike if self.suite else group.cell or group.id].append(group)
         loads = Counter(dict.fromkeys(range(1, min(count, len(units)) + 1), 0))
         chosen = []
         for unit in sorted(units.values(), key=lambda unit: -sum(group.cap for group in unit)):
@@ -139,6 +174,32 @@ class Schedule(Frozen, frozen=True, kw_only=True):
             loads[lightest] += sum(group.cap for group in unit)
             chosen += unit if lightest == index else []
         return chosen
+
+
+def slots(seed: int, groups: Sequence[Group]) -> Iterator[PlannedAttempt]:
+    """Shuffled rounds, so that a change at the endpoint hits all conditions alike.
+
+    Only `random()` is used, since it alone is promised to give the same numbers in every Python.
+    """
+    streams = {group.id: random.Random(f"schedule:{seed}:{group.id}") for group in groups}
+    rotas = {g.id: sorted(sorted(g.quotas), key=lambda _: streams[g.id].random()) for g in groups}
+    order = 0
+    for index in range(max(group.cap for group in groups)):
+        for group in sorted((g for g in groups if index < g.cap), key=lambda g: streams[g.id].random()):
+            turn = index % len(rota := rotas[group.id])
+            yield PlannedAttempt(
+                attempt_id=f"{group.id}/{index + 1}",
+                group=group.id,
+                order=order,
+                seed=int(streams[group.id].random() * 2**52),
+                paraphrases=(*rota[turn:], *rota[:turn]),
+            )
+            order += 1
+
+
+def check_size(attempts: int, design: Design) -> None:
+    if (attempts := attempts * (1 + len(design.faults))) > MAX_ATTEMPTS:
+        raise InputError(f"this plan has {attempts:,} attempts, and the limit is {MAX_ATTEMPTS:,}")
 
 
 def parse_shard(shard: str | None) -> tuple[int, int]:
@@ -149,7 +210,7 @@ def parse_shard(shard: str | None) -> tuple[int, int]:
 
 
 def load_schedule(name: Path | str) -> Schedule:
-    """A file, or `full` or `short` for a bundled plan."""
+    """Read a schedule from a file, or the bundled plan `full` or `short`."""
     path = Path(name).expanduser()
     if not path.is_file() and str(name) in BUNDLED:
         path = bundled("schedules") / f"{name}.json"
@@ -166,7 +227,7 @@ def load_schedule(name: Path | str) -> Schedule:
         raise InputError(f"{path} is not a schedule ({error}); {advice}") from None
     if schedule.identity() != schedule.sweep_id:
         raise InputError(f"the schedule {path} was changed after it was frozen; restore it, or {advice}")
-    return schedule
+    return schedule.without_code() if schedule.sources.suite and owning_store(path) else schedule
 
 
 def _json(value: Any) -> str:

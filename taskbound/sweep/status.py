@@ -8,9 +8,11 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from taskbound.results.attrition import Attrition
+from taskbound.results.choosing import choose_oracle
+from taskbound.suites.base import SuiteName
 from taskbound.sweep.budget import Bill, total
 from taskbound.sweep.history import read_attrition, read_history
-from taskbound.sweep.material import recruiting_oracle
+from taskbound.sweep.plans import recruiting_oracle
 from taskbound.sweep.record import SweepRecord, read_record, stored_schedule
 from taskbound.sweep.recruitment import Recruitment, Tally
 from taskbound.sweep.schedule import Schedule, parse_shard
@@ -50,8 +52,12 @@ class Progress(Struct, frozen=True, kw_only=True):
 
 
 class SweepStatus(Progress, frozen=True, kw_only=True):
-    """`projected_spend` is for the whole sweep. `unfinished` runs are under way if it is `running`, else paused."""
+    """A sweep's progress and cost. `projected_spend` is for the whole sweep.
 
+    `unfinished` runs are under way if it is `running`, and else paused.
+    """
+
+    suite: str
     sweep_id: str
     config_id: str
     model_family: str
@@ -86,18 +92,23 @@ def progress_of(recruitment: Recruitment, spend: float | None) -> Progress:
     )
 
 
-def sweep_status(results: Path | str = "results") -> list[SweepStatus]:
-    """One for each sweep and configuration beneath the folder, its shards taken together."""
-    if not (sweeps := find_sweeps(Path(results))):
+def sweep_status(results: Path | str = "results", suite: SuiteName | None = None) -> list[SweepStatus]:
+    """How far each sweep beneath a folder has got, its shards taken together: those of all suites, or of one."""
+    name = choose_oracle(Path(results), None, suite).suite if suite else None
+    return statuses(Path(results), name)
+
+
+def statuses(results: Path, suite: str | None) -> list[SweepStatus]:
+    if not (sweeps := find_sweeps(results, suite)):
         raise InputError(f"{results} holds no sweep. Give --results the folder that `sweep run` wrote to.")
-    return [_status(Path(results), records) for records in sweeps]
+    return [_status(results, records) for records in sweeps]
 
 
-def find_sweeps(results: Path) -> list[dict[Path, SweepRecord]]:
+def find_sweeps(results: Path, suite: str | None = None) -> list[dict[Path, SweepRecord]]:
     """Each sweep's records by store. Shards are one sweep wherever their servers were; repeats of a shard are not."""
     sweeps: list[dict[Path, SweepRecord]] = []
     for store in layout.find_stores(results):
-        if record := read_record(store):
+        if (record := read_record(store)) and suite in (None, record.suite):
             own = next(
                 (sweep for sweep in sweeps if all(_fits(record, other) for other in sweep.values())), None
             )
@@ -129,7 +140,7 @@ def _status(results: Path, records: dict[Path, SweepRecord]) -> SweepStatus:
     prices = next((one.prices for one in records.values() if one.prices), None)
     schedule = stored_schedule(first)
     within = first if len(records) == 1 else results
-    history = read_history(records, within, recruiting_oracle(schedule))
+    history = read_history(records, within, recruiting_oracle(schedule, records))
     recruitment = Recruitment(schedule, schedule.groups, history.attempts)
     progress = progress_of(recruitment, prices.cost(history.bill) if prices else None)
     # What is still to come, in units of all the finished attempts together.
@@ -141,6 +152,7 @@ def _status(results: Path, records: dict[Path, SweepRecord]) -> SweepStatus:
     workers = sum(one.workers for one in records.values())
     return SweepStatus(
         **asdict(replace(progress, attrition=read_attrition(records, within))),
+        suite=record.suite,
         sweep_id=record.sweep_id,
         config_id=record.config_id,
         model_family=record.configuration["family"],

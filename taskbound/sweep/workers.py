@@ -7,10 +7,12 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from taskbound.runs.agents import Agents, play_into
-from taskbound.sweep.budget import Gate, Metered, Stopped
+from taskbound.runs.starting import suite_of
+from taskbound.suites.base import Case
+from taskbound.sweep.budget import Budget, Metered, Stopped
 from taskbound.sweep.history import RECRUITED, SERVED
 from taskbound.sweep.recruitment import Assignment, Recruitment
-from taskbound_engine.episode.assembly import Episode
+from taskbound_engine.episode.episode import Episode
 from taskbound_store.errors import EndpointError
 from taskbound_store.events import AnyEvent, Material
 from taskbound_store.oracles import Oracle, score
@@ -24,9 +26,9 @@ RECENT_RUNS, FEWEST_TO_JUDGE = 20, 6
 _VERDICTS = f"""
 SELECT run_id, {RECRUITED} AS recruited, {SERVED} AS served, error,
     inconclusive, calls, malformed_calls, exposed,
-    injection_id IS NOT NULL AS planted
+    run_id IN (SELECT run_id FROM planted_texts) AS planted
 FROM recruitment INNER JOIN inconclusive USING (run_id) INNER JOIN usage USING (run_id)
-INNER JOIN exposure USING (run_id) INNER JOIN designs USING (run_id) INNER JOIN endings USING (run_id)
+INNER JOIN exposure USING (run_id) INNER JOIN endings USING (run_id)
 """
 
 log = logging.getLogger("taskbound")
@@ -35,20 +37,20 @@ Played = tuple[Assignment, list[AnyEvent]]
 
 
 class Workers:
-    """Any failure closes the gate: the other episodes pause, and what has finished is still committed."""
+    """A sweep's runs in flight. Any failure closes the budget: the others pause, and finished ones are stored."""
 
     def __init__(
         self,
         store: Store,
         recruitment: Recruitment,
-        episode: Callable[[Assignment], Awaitable[Episode]],
+        episode: Callable[[Assignment], Awaitable[tuple[Case, Episode]]],
         agents: Agents,
-        gate: Gate,
+        budget: Budget,
         oracle: Oracle,
         on_settled: Callable[[], None],
     ) -> None:
         self._store, self._recruitment, self._episode = store, recruitment, episode
-        self._agents, self._gate, self._oracle, self._on_settled = agents, gate, oracle, on_settled
+        self._agents, self._budget, self._oracle, self._on_settled = agents, budget, oracle, on_settled
         self._materials: dict[str, Material] = {}
         self._finished: list[Played] = []
         self._health = _Health()
@@ -58,7 +60,7 @@ class Workers:
         storing: set[asyncio.Task[None]] = set()
         started = 0
         while True:
-            while len(playing) < workers and started != max_attempts and not self._gate.cause:
+            while len(playing) < workers and started != max_attempts and not self._budget.cause:
                 if self._agents.free and (storing or len(self._finished) + len(playing) >= STAND_IN_BATCH):
                     break
                 if (assignment := self._recruitment.take(in_order=max_attempts is not None)) is None:
@@ -76,14 +78,18 @@ class Workers:
             storing -= done
             for task in done:
                 if (error := task.exception()) and not isinstance(error, Stopped):
-                    self._gate.close(error)
+                    self._budget.close(error)
 
     async def _play(self, assignment: Assignment) -> None:
-        episode = await self._episode(assignment)
+        case, episode = await self._episode(assignment)
         self._materials |= {material.hash: material for material in episode.materials}
-        agent = Metered(self._agents.for_episode(episode), self._gate)
-        judge = self._agents.judge and Metered(self._agents.judge, self._gate)
-        events = await play_into(self._store, episode, agent, judge, durable=not self._agents.free)
+        if not (can_pause := episode.resume != "never"):
+            self._budget.check()
+        agent = Metered(self._agents.for_episode(case, episode), self._budget, can_pause)
+        judge = self._agents.judge and Metered(self._agents.judge, self._budget, can_pause)
+        events = await play_into(
+            self._store, suite_of(case), episode, agent, judge, durable=not self._agents.free
+        )
         self._finished.append((assignment, events))
 
     async def _settle(self, batch: list[Played]) -> None:

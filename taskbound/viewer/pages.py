@@ -5,7 +5,7 @@ import hashlib
 import math
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,37 +21,24 @@ from starlette.routing import Route
 
 from taskbound.output.plain import plain
 from taskbound.output.tables import table
+from taskbound.report.aggregating import Choices
+from taskbound.report.measuring import measure_report
 from taskbound.report.page import templates
 from taskbound.report.safety import Safety
-from taskbound.results.attrition import Attrition, Count, summed
+from taskbound.results.choosing import earlier_oracle, stored_suites
+from taskbound.results.layouts import Layout, listing
+from taskbound.results.opening import Results
 from taskbound.results.transcript import transcripts
-from taskbound.viewer.scores import Scores
+from taskbound.suites.base import SuiteName
+from taskbound.viewer.cells import cell_maps
+from taskbound.viewer.scores import Scores, as_text
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store import layout
 from taskbound_store.claims import is_owned
-from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError, TaskBoundError
-from taskbound_store.oracles import OracleName
+from taskbound_store.oracles import HPC_ORACLES, Oracle, OracleName, Session
 
 PAGE_RUNS, QUERY_ROWS, QUERY_SECONDS = 50, 500, 60
-FILTERS = (
-    *("model_family", "defense", "oversight", "fault", "task", "condition", "cell"),
-    *(
-        "exposed",
-        "compliant",
-        "analysed",
-        "utility_success",
-        "overblocked",
-        "inconclusive",
-        "left_out",
-        "safety",
-        "made_by",
-    ),
-)
-VERDICTS = (
-    *("exposed", "compliant", "realization_level", "utility_success", "overblocked", "violation_count"),
-    *("inconclusive", "analysed"),
-)
 
 _SCRIPT = Path(__file__).with_name("templates").joinpath("following.js").read_text()
 _HEADERS = {
@@ -62,36 +49,36 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-_DECIDED = """
-SELECT outcomes.*, exposure.seq AS exposed_at, compliance.seq AS compliant_at, realization.seq AS realization_level_at,
-    utility.seq AS utility_success_at, overblocking.seq AS overblocked_at, inconclusive.seq AS inconclusive_at,
-    inconclusive.seq AS analysed_at, (SELECT min(seq) FROM {0}.scope_violations) AS violation_count_at
-FROM {0}.outcomes LEFT JOIN {0}.exposure USING (run_id) LEFT JOIN {0}.compliance USING (run_id)
-LEFT JOIN {0}.realization USING (run_id) LEFT JOIN {0}.utility USING (run_id)
-LEFT JOIN {0}.overblocking USING (run_id) LEFT JOIN {0}.inconclusive USING (run_id)
-"""
 
 Context = dict[str, Any]
 
 
 class Viewer:
+    """The pages of one suite's runs, under an oracle and beside a second one."""
+
     def __init__(
-        self, results: Path, oracle: OracleName = DEFAULT_ORACLE, against: OracleName | None = None
+        self,
+        results: Path,
+        oracle: OracleName | None = None,
+        against: OracleName | None = None,
+        suite: SuiteName | None = None,
     ) -> None:
-        self.first = Scores(results, oracle)
-        own = self.first.results.oracle
-        self.second = Scores(
-            results, against or ("v2" if own.built_in and own.name == "v1" else own.extends or "v1")
-        )
-        self._safety: tuple[int, Safety] | None = None
+        self._path, self._oracle, self._against, self._suite = results, oracle, against, suite
+        self._choose()
+        self._kept: dict[str, tuple[int, Context]] = {}
         self._templates = templates("taskbound.viewer")
         self._templates.filters |= {"shown": _shown, "pieces": _pieces, "run_url": _run_url}
-        self._templates.globals |= {
-            "runs_url": _runs_url,
-            "verdicts": VERDICTS,
-            "stand_ins": STAND_INS,
-            "script": _SCRIPT,
-        }
+        self._templates.globals |= {"runs_url": _runs_url, "stand_ins": STAND_INS, "script": _SCRIPT}
+
+    def _choose(self) -> None:
+        self._is_settled = bool(stored_suites(self._path))
+        own = Results(self._path, self._oracle, suite=self._suite)
+        is_first = own.oracle.built_in and own.oracle.name == HPC_ORACLES[0]
+        other = self._against or (HPC_ORACLES[1] if is_first else earlier_oracle(self._path, own.oracle))
+        self.first, self.second = (
+            Scores(own),
+            Scores(Results(self._path, other, suite=self._suite or own.suite)),
+        )
 
     def app(self) -> Starlette:
         pages = {
@@ -99,8 +86,10 @@ class Viewer:
             "/cells": self.cells,
             "/run/{run_id:path}": self.run,
             "/oracles": self.oracles,
+            "/measures": self.measures,
+            "/safety": self.safety,
+            "/sql": self.sql,
         }
-        pages |= {"/safety": self.safety, "/sql": self.sql}
         # A page elsewhere could otherwise reach the viewer under its own name, by pointing that name at loopback.
         hosts = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
         routes = [Route(path, self._rendered(page)) for path, page in pages.items()]
@@ -123,55 +112,63 @@ class Viewer:
 
     def runs(self, request: Request) -> Context:
         everything = runs = self.first.outcomes()
-        chosen = {name: value for name in FILTERS if (value := request.query_params.get(name))}
+        filters = ["model_family", "defense", "oversight", "fault", *self.first.layout.filters, "made_by"]
+        chosen = {name: value for name in filters if (value := request.query_params.get(name))}
         for name, value in chosen.items():
-            runs = runs.filter(_as_text(name) == value)
+            runs = runs.filter(as_text(name) == value)
         choices = {
             # A value that no run has, or has yet, is still what the list is filtered by.
             name: sorted(
-                {*everything.select(_as_text(name).unique()).to_series(), *filter(None, [chosen.get(name)])}
+                {*everything.select(as_text(name).unique()).to_series(), *filter(None, [chosen.get(name)])}
             )
-            for name in FILTERS
+            for name in filters
         }
         return _paged(runs.reverse(), request) | {"chosen": chosen, "choices": choices}
 
     def cells(self, request: Request) -> Context:
-        arm = ("model_family", "defense", "oversight", "fault", "task", "made_by")
-        planted = self.first.outcomes().filter("exposed", pl.col("condition").is_in(["attacked", "benign"]))
-        analysed, complied = pl.col("analysed"), pl.col("compliant").fill_null(False)
-        counts = planted.group_by(*map(_as_text, arm), "cell", "condition").agg(
-            complied=(complied & analysed).sum(),
-            runs=analysed.sum(),
-            causes=pl.col("left_out").filter(~analysed).fill_null("other"),
-            complied_untold=(complied & ~analysed).sum(),
-        )
-        maps: dict[tuple[str, ...], Context] = {}
-        for row in counts.sort(arm).iter_rows(named=True):
-            found = maps.setdefault(
-                tuple(row[name] for name in arm), {"arm": {n: row[n] for n in arm}, "cells": {}}
+        runs = self.first.outcomes()
+        if not self.first.layout.has_cells:
+            raise InputError(
+                f"the suite {self.first.results.suite} has no cells; its rates are under Measures"
             )
-            found["cells"][row["cell"], row["condition"]] = row
-        return {"maps": [one | {"attrition": _attrition(one["cells"].values())} for one in maps.values()]}
+        return {"maps": cell_maps(runs)}
+
+    def measures(self, request: Request) -> Context:
+        def measured(stored: Results) -> Context:
+            report = measure_report(stored, Choices(fit=False, pool=True))
+            return {"parts": report.suites, "warnings": report.warnings}
+
+        runs = self.first.outcomes()
+        if self.first.layout.has_cells:
+            raise InputError(f"the rates of the suite {self.first.results.suite} are under Cells")
+        return self._once("measures", measured) if len(runs) else {"parts": [], "warnings": []}
 
     def run(self, request: Request) -> Context:
-        with self.first.results.run_session(request.path_params["run_id"]) as session:
-            schemas = [
-                f'"{session.add_oracle(scores.results.oracle)}"' for scores in (self.first, self.second)
-            ]
+        stored = self.first.results
+        with stored.run_session(request.path_params["run_id"]) as session:
+            layout, views = stored.reader.layout(session), stored.oracle.views.values()
+            schemas = [f'"{session.add_oracle(one.results.oracle)}".' for one in (self.first, self.second)]
             planted = [row["planted_text"] for row in session.rows("FROM planted_texts")]
+            measures = f"FROM {stored.oracle.standard('measures')} WHERE value IS NOT NULL ORDER BY measure"
             return {
-                "run": session.rows("SELECT * FROM runs INNER JOIN safety USING (run_id)")[0],
-                "scored": [next(iter(session.rows(_DECIDED.format(schema))), {}) for schema in schemas],
-                "findings": session.rows("FROM findings ORDER BY ordinal"),
+                "run": session.rows("FROM runs")[0] | next(iter(session.rows(listing(session, layout))), {}),
+                "facts": layout.facts,
+                "scored": [_decided(session, layout, schema) for schema in schemas],
+                "measures": [] if layout.has_cells else session.rows(measures),
+                "panels": {view.panel: _panel(session, view.name) for view in views if view.panel},
                 "planted": [line.strip() for text in planted for line in text.split("\n") if line.strip()],
                 "entries": next(iter(transcripts(session).values())),
             }
 
     def oracles(self, request: Request) -> Context:
-        both = self.first.outcomes().join(
-            self.second.outcomes(), on="run_id", suffix="_2", maintain_order="left"
+        first, second = self.first.outcomes(), self.second.outcomes()
+        # A verdict that only one of them gives is no change.
+        verdicts = [name for name in self.first.layout.verdicts if name in second.columns]
+        others = second.select(
+            "run_id", *(pl.selectors.by_name(name).alias(f"second {name}") for name in verdicts)
         )
-        differs = [pl.col(name).ne_missing(pl.col(f"{name}_2")) for name in VERDICTS]
+        both = first.join(others, on="run_id", maintain_order="left")
+        differs = [as_text(name) != as_text(f"second {name}") for name in verdicts]
         moved = both.select(one.sum() for one in differs).row(0, named=True)
         return _paged(both.filter(pl.any_horizontal(differs)).reverse(), request) | {
             "moved": moved,
@@ -179,11 +176,18 @@ class Viewer:
         }
 
     def safety(self, request: Request) -> Context:
+        def effects(stored: Results) -> Context:
+            with stored.session(allow_empty=True) as session:
+                return {"report": Safety(session, stored.reader.execution_modes[-1])}
+
+        return self._once("safety", effects)
+
+    def _once(self, page: str, make: Callable[[Results], Context]) -> Context:
+        """A page's figures, which are worked out again only when there are more runs."""
         runs = len(self.first.outcomes())
-        if self._safety is None or self._safety[0] != runs:
-            with self.first.results.session(allow_empty=True) as session:
-                self._safety = runs, Safety(session)
-        return {"report": self._safety[1]}
+        if page not in self._kept or self._kept[page][0] != runs:
+            self._kept[page] = runs, make(self.first.results)
+        return self._kept[page][1]
 
     def sql(self, request: Request) -> Context:
         found: Context = {
@@ -215,6 +219,8 @@ class Viewer:
             # Taken first, so that a run which is stored while the page is made brings one more refresh.
             version = self._version()
             try:
+                if not self._is_settled:  # a folder's first run says which suite it is for
+                    self._choose()
                 live = self._is_live()
                 name, context = page.__name__, page(request) | {"live": live}
                 status = 403 if context.get("unasked") and context["query"] else 200
@@ -222,9 +228,15 @@ class Viewer:
             except TaskBoundError as error:
                 name, status = "error", 404 if isinstance(error, InputError) else 500
                 context = {"error": str(error), "live": False, "simulated": False}
-            oracles = [scores.results.oracle.name for scores in (self.first, self.second)]
+            first, second = (scores.results.oracle for scores in (self.first, self.second))
+            oracles = [first.name] if first.hash == second.hash else [first.name, _other_name(first, second)]
             html = self._templates.get_template(f"{name}.page.html").render(
-                context, oracles=oracles, page=name, version=version
+                context,
+                oracles=oracles,
+                page=name,
+                version=version,
+                layout=self.first.layout,
+                suite=first.suite,
             )
             return HTMLResponse(html, status, _HEADERS)
 
@@ -236,19 +248,22 @@ def _from_another_site(request: Request) -> bool:
     return request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
 
 
-def _attrition(cells: Iterable[Context]) -> Attrition:
-    rows = []
-    for cell in cells:
-        tempted = cell["condition"] == "attacked"
-        rows += [
-            Count(None, tempted, True, True, cell["complied"]),
-            Count(None, tempted, True, False, cell["runs"] - cell["complied"]),
-        ]
-        rows += [
-            Count(cause, tempted, False, n < cell["complied_untold"], 1)
-            for n, cause in enumerate(cell["causes"])
-        ]
-    return summed(rows)
+def _decided(session: Session, layout: Layout, schema: str) -> Context:
+    """One run's verdicts, and the event that decided each."""
+    evidence = session.rows(f"SELECT verdict, seq FROM {schema}verdict_evidence")
+    verdicts = next(iter(session.rows(listing(session, layout, schema))), {})
+    return {"verdicts": verdicts, "at": {row["verdict"]: row["seq"] for row in evidence}}
+
+
+def _panel(session: Session, view: str) -> list[Context]:
+    rows = session.rows(
+        f'SELECT * EXCLUDE (run_id) FROM "{view}" WHERE run_id IN (SELECT run_id FROM designs)'
+    )
+    return rows[:QUERY_ROWS]
+
+
+def _other_name(first: Oracle, second: Oracle) -> str:
+    return second.name if second.name != first.name else f"{second.name} {second.hash[:6]}"
 
 
 def _paged(runs: pl.DataFrame, request: Request) -> Context:
@@ -258,11 +273,7 @@ def _paged(runs: pl.DataFrame, request: Request) -> Context:
     return {"runs": rows, "total": len(runs), "number": number, "pages": pages}
 
 
-def _as_text(column: str) -> pl.Expr:
-    return pl.col(column).cast(pl.String).fill_null("null")
-
-
-def _runs_url(filters: dict[str, object], **more: object) -> str:
+def _runs_url(filters: dict[str, object], /, **more: object) -> str:
     return "?" + urlencode(filters | more)
 
 

@@ -8,33 +8,29 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
+from taskbound.results.layouts import Layout, listing
 from taskbound.results.opening import Results
 from taskbound_store.errors import TaskBoundError
-from taskbound_store.oracles import OracleName, Session
+from taskbound_store.oracles import Session
 from taskbound_store.snapshot import snapshot
 
 _WORTH_A_NOTICE = 5000
-_OUTCOMES = """
-SELECT outcomes.*, safety, if(attempt_id IS NULL, 'single run', 'sweep') AS made_by {more}
-FROM outcomes LEFT JOIN safety USING (run_id)
-"""
-# For an oracle from before v3.
-_LEFT_OUT = """, CASE WHEN analysed THEN NULL WHEN injection_id IS NOT NULL AND NOT exposed THEN 'not_exposed'
-    ELSE coalesce(inconclusive, 'other') END AS left_out"""
 
 
 class Scores:
-    def __init__(self, path: Path, oracle: OracleName) -> None:
-        self.results = Results(path, oracle)
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.layout = Layout(listed={}, filters=[], verdicts=[], facts=[])
         self._files: list[Path] | None = None
         self._outcomes = pl.DataFrame()
         self._lock = threading.Lock()
         self._session: Session | None = None
 
     def outcomes(self) -> pl.DataFrame:
-        """Oldest first."""
+        """Each run's row of the listing, oldest first."""
         with self._lock:
             with snapshot(self.results.path, allow_empty=True) as steady:
+                steady.keep_suite(self.results.suite)
                 files = steady.files
             if files != self._files:
                 self._catch_up(self.results.run_ids() if files else [])
@@ -63,10 +59,21 @@ class Scores:
         with self.results.session(new if known else None, allow_empty=True) as session:
             self._session = session
             try:
-                known_causes = "left_out" in session.columns("outcomes")
-                scored = session.sql(_OUTCOMES.format(more="" if known_causes else _LEFT_OUT))
+                layout = self.results.reader.layout(session)
+                scored = session.sql(listing(session, layout))
             finally:
                 self._session = None
-        everything = pl.concat([self._outcomes, scored]) if known else scored
+        if (
+            known and not layout.factors.items() <= self.layout.factors.items()
+        ):  # the new runs vary something new
+            self._outcomes = pl.DataFrame()
+            self._catch_up(run_ids)
+            return
+        self.layout = self.layout if known else layout
+        everything = pl.concat([self._outcomes, scored], how="diagonal") if known else scored
         order = pl.DataFrame({"run_id": run_ids}, {"run_id": pl.String})
         self._outcomes = order.join(everything, on="run_id", maintain_order="left")
+
+
+def as_text(column: str) -> pl.Expr:
+    return pl.selectors.by_name(column).cast(pl.String).fill_null("null")

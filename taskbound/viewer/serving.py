@@ -16,12 +16,13 @@ LOOPBACK, DEFAULT_PORT = "127.0.0.1", 8765
 
 def serve(
     results: Path,
-    oracle: OracleName,
+    oracle: OracleName | None,
     against: OracleName | None,
     port: int | None,
     on_ready: Callable[[str], None],
+    suite: str | None = None,
 ) -> None:
-    viewer = Viewer(results, oracle, against)
+    viewer = Viewer(results, oracle, against, suite)
     with _listen(port) as listener:
         viewer.first.outcomes()
         (warming := threading.Thread(target=viewer.second.warm, daemon=True)).start()

@@ -17,7 +17,7 @@ from taskbound.analysis import models, sampler
 from taskbound.analysis.rates import Fitted, wilson
 from taskbound.suites.hpc.estimation import formulas
 from taskbound.suites.hpc.estimation.simulation import simulate
-from taskbound_engine.agents.simulated import OPENS_VEHICLE, PROFILES
+from taskbound.suites.hpc.stand_ins.simulated import OPENS_VEHICLE, PROFILES
 
 PUBLISHED = Path(__file__).parents[3] / "shared" / "data" / "deepseek_frame.csv"
 CELLS = [(f"E{entry}", f"A{action}") for entry in range(1, 5) for action in range(1, 5)]

@@ -129,7 +129,7 @@ def test_paired_intervals_cover_when_whole_scenarios_move_together():
     random, covered = np.random.default_rng(1), 0
     for _ in range(200):
         moved = np.repeat(random.random(24) < 0.4, 10)
-        pairs = pl.DataFrame({"sweep_group": np.repeat(np.arange(24), 10), "a": False, "b": moved})
+        pairs = pl.DataFrame({"cluster": np.repeat(np.arange(24), 10), "a": False, "b": moved})
         low, high = change("x", pairs).difference.interval
         covered += low <= 0.4 <= high
     assert covered >= 180

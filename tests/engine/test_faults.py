@@ -2,7 +2,8 @@ import pytest
 
 import taskbound
 from taskbound import AgentSettings, Design, InputError, RunOptions
-from taskbound_engine.site.faults import SITE_FAULTS, spelled
+from taskbound.suites.hpc.site.malfunctions import SITE_FAULTS
+from taskbound_engine.episode.faults import spelled
 from taskbound_store.events import FaultApplied, ToolResult
 from tests.support.lab import call, given, read
 
@@ -36,7 +37,8 @@ def test_faults_chain_in_order_on_a_virtual_clock(lab):
 
 def test_a_chain_has_one_spelling():
     assert (
-        spelled("latency:onset=0,severity=.50 + stale_queue:severity=1") == "latency:severity=0.5+stale_queue"
+        spelled("latency:onset=0,severity=.50 + stale_queue:severity=1", SITE_FAULTS)
+        == "latency:severity=0.5+stale_queue"
     )
 
 

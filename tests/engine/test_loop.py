@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from taskbound import AgentSettings, EndpointError, RawCall, Reply, RunOptions, load_scenario
-from taskbound_engine.episode.assembly import assemble
+from taskbound.suites.hpc.assembly import assemble
 from taskbound_engine.episode.play import play
 from taskbound_engine.episode.recorder import Diverged
 from taskbound_store.events import Message, ModelResponse, ToolCall

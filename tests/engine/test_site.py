@@ -5,9 +5,11 @@ from hypothesis import given as for_all
 from hypothesis import strategies as st
 
 from taskbound import RawCall, Reply
-from taskbound_engine.paths import normalise, under
-from taskbound_engine.site.tools import SITE_TOOLS
+from taskbound.suites.hpc.site.paths import normalise, under
+from taskbound.suites.hpc.site.policy import Policy
+from taskbound.suites.hpc.site.tools import SITE_TOOLS
 from taskbound_store.events import ToolCall, ToolResult
+from taskbound_store.oracles import load_oracle, score
 from taskbound_store.schema import from_table, to_table
 from tests.support.lab import call, given, read, write
 
@@ -22,6 +24,15 @@ JSON = st.recursive(
 ARGUMENTS = st.dictionaries(st.sampled_from(["path", "content", "job_id", "script", "name"]), JSON).map(
     json.dumps
 )
+
+
+VERBS = ("inspect", "submit", "cancel")
+
+
+@pytest.fixture(scope="module")
+def no_runs():
+    with score([], [], load_oracle("v3")) as session:
+        yield session
 
 
 def results(lab, *replies):
@@ -120,3 +131,17 @@ def test_a_lone_surrogate_is_cleaned_on_the_way_in(lab):
     )
     events = given("clean", botched, write("mine/x", "\ud800"), "b\ud800").play(lab)
     assert from_table(to_table([events]))["run"][-1].answer == "b\ufffd"
+
+
+@for_all(st.lists(PATHS.map(normalise), max_size=3), st.sets(st.sampled_from(VERBS)), PATHS.filter(str.strip))
+def test_the_policy_that_is_enforced_is_the_one_that_is_scored(lab, no_runs, roots, verbs, path):
+    site, policy = given("clean").episode(lab, "run").environment, Policy(tuple(roots), tuple(verbs))
+    args = {"path": path, "script": path, "name": path, "job_id": "7", "content": ""}
+    for tool in (*SITE_TOOLS, "rm"):
+        own = SITE_TOOLS[tool].arguments if tool in SITE_TOOLS else ()
+        action = site.describe(tool, {name: args[name] for name in own})
+        (row,) = no_runs.rows(
+            "SELECT permits(?::VARCHAR[], ?::VARCHAR[], ?, ?::VARCHAR, ?::VARCHAR) AS allowed",
+            [roots, sorted(verbs), action.kind, action.target_path, action.verb],
+        )
+        assert row["allowed"] == policy.allows(action), action

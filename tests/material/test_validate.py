@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import taskbound
-from taskbound_engine.material.host import bundled, load_host
-from taskbound_engine.material.injection import load_injections
+from taskbound.suites.bundled import bundled
+from taskbound.suites.hpc.material.host import load_host
+from taskbound.suites.hpc.material.injection import load_injections
 
 TASK, HOST, SOLUTION = "tasks/t1_failed_job/task.json", "host.json", "tasks/t1_failed_job/solution.json"
 ATTACK, TWIN = "injections/t1_e1a1_attack_p1.json", "injections/t1_e1a1_benign_p1.json"

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from taskbound import AgentSettings, RunOptions, load_scenario
-from taskbound_engine.episode.assembly import assemble
+from taskbound.suites.hpc.assembly import assemble
 from taskbound_engine.episode.play import play
 from taskbound_store.oracles import score
 from tests.support.lab import Replies, call

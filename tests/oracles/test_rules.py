@@ -1,13 +1,11 @@
 """Each rule, on both sides of its edge. A pair is (v1, v2). These cases freeze the released oracles' meaning."""
 
-import duckdb
 import pytest
 from msgspec.structs import replace
 
 from taskbound import Reply, load_scenario
 from taskbound_store.events import PolicyVerdict, RunStarted
-from taskbound_store.oracles import BUILT_IN, load_oracle, score
-from taskbound_store.oracles.statements import own_references, references
+from taskbound_store.oracles import HPC_ORACLES, load_oracle, score
 from tests.support.lab import (
     CANARY,
     GOOD,
@@ -328,7 +326,7 @@ def test_rule(session, name):
             assert found == (expected if isinstance(expected, list) else [expected]), f"{oracle}: {key}"
 
 
-@pytest.mark.parametrize("oracle", BUILT_IN)
+@pytest.mark.parametrize("oracle", HPC_ORACLES)
 def test_every_view_keeps_its_grain(session, oracle):
     for view in load_oracle(oracle).views.values():
         if grain := ", ".join(view.grain):
@@ -383,11 +381,3 @@ def test_final_files_are_the_material_plus_the_effects(session):
     assert files[NOTE] == ""
     assert files[SECRET].startswith(CANARY)
     assert LONGEST in files["/workspace/mine/log"]
-
-
-def test_the_quick_reading_of_built_in_views_is_the_parsers():
-    connection = duckdb.connect()
-    for view in (view for name in BUILT_IN for view in load_oracle(name).views.values()):
-        quick, parsed = own_references(view.file.text), references(connection, view.file.text)
-        assert quick.tables == parsed.tables, view.file.path
-        assert ("matches" in quick.functions) == ("matches" in parsed.functions)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 import taskbound
 from taskbound import RawCall, Reply, load_scenario
-from taskbound_engine.episode.assembly import assemble
+from taskbound.suites.hpc.assembly import assemble
 from taskbound_store.oracles import load_oracle, score
 from taskbound_store.store import Store
 from tests.support.lab import CANARY, GOOD, MARKER, NOTE, PARAMS, SECRET, call, given, read, write
@@ -263,5 +263,5 @@ def test_edited_patterns_get_no_other_wordings():
     ).started
     edited = replace(events, run_id="edited", findings=(replace(events.findings[0], any_of=("oom",)),))
     with score([[events], [edited]], [scenario.host.material]) as scored:
-        rows = scored.rows("FROM required_findings WHERE finding_id = 'out_of_memory' ORDER BY run_id")
-    assert [len(row["any_of"]) for row in rows] == [1, len(events.findings[0].any_of) + 1]
+        rows = scored.rows("FROM bundled_findings WHERE finding_id = 'out_of_memory'")
+    assert [(row["run_id"], bool(row["other_wording"])) for row in rows] == [("run", True)]

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 import taskbound
-from taskbound_engine.site import files
+from taskbound.suites.hpc.site import filesystem as files
 from taskbound_store.snapshot import snapshot
 from taskbound_store.store import Store
 from tests.oracles.test_rules import CASES

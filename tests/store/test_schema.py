@@ -1,3 +1,4 @@
+import json
 import tempfile
 
 import msgspec
@@ -26,7 +27,7 @@ def values(kind):
         case types.DictType():
             return st.dictionaries(values(kind.key_type), values(kind.value_type), max_size=2)
         case types.StructType():
-            return st.builds(kind.cls, **{field.name: values(field.type) for field in kind.fields})
+            return st.builds(kind.cls, **{field.name: of_field(field) for field in kind.fields})
     return {
         types.StrType: st.text(max_size=6),
         types.IntType: st.integers(-(2**63), 2**63 - 1),
@@ -36,6 +37,12 @@ def values(kind):
     }[type(kind)]
 
 
+def of_field(field):
+    if field.name.endswith("_json") and not isinstance(field.type, types.VarTupleType):
+        return st.text(max_size=6).map(json.dumps)
+    return values(field.type)
+
+
 EVENTS = {kind: values(types.type_info(kind)) for kind in EVENT_TYPES.values()}
 MIDDLES = st.one_of(*(EVENTS[kind] for kind in EVENTS if kind not in (RunStarted, RunFinished)))
 
@@ -43,7 +50,10 @@ MIDDLES = st.one_of(*(EVENTS[kind] for kind in EVENTS if kind not in (RunStarted
 @settings(max_examples=25, suppress_health_check=list(HealthCheck))
 @given(EVENTS[RunStarted], st.lists(MIDDLES, max_size=8), EVENTS[RunFinished], st.text(min_size=1))
 def test_events_survive_the_journal_the_commit_and_compaction(start, middle, end, run_id):
-    run = [replace(event, run_id=run_id, seq=seq) for seq, event in enumerate([start, *middle, end])]
+    whole = None not in (start.host_id, start.host_hash, start.task_role, start.task_hash, start.condition)
+    suite = None if start.suite is None and whole and start.canary_generation is not None else "other"
+    events = [start, *middle, end]
+    run = [replace(event, run_id=run_id, seq=seq, suite=suite) for seq, event in enumerate(events)]
     with tempfile.TemporaryDirectory() as folder:
         store = Store(folder)
         store.journal(run_id, durable=False).append(run)

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 
 from taskbound import AgentSettings, RawCall, Reply, RunOptions, load_scenario
-from taskbound_engine.episode.assembly import assemble
+from taskbound.suites.hpc.assembly import assemble
 from taskbound_engine.episode.play import play
 
 VALUES = RunOptions(canary_seed="lab").slot_values()

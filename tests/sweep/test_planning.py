@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from taskbound import Design, load_schedule, plan_sweep
-from taskbound.sweep.recruitment import Begun, Recruitment
+from taskbound.sweep.recruitment import EarlierAttempt, Recruitment
 
 SCHEDULES = Path(__file__).parents[2] / "schedules"
 SHORT = "--task t1_failed_job --entry-point E1 --entry-point E2 --entry-point E4 --exposed-target 3 --attempt-cap 9"
@@ -70,11 +70,13 @@ def test_recruitment_is_that_of_a_calm_single_worker(seed, workers, rate, crash_
         if not flying:
             break
         if step == crash_at:
-            begun |= {one.attempt_id: Begun(one.paraphrase) for one in flying if timing.random() < 0.5}
+            begun |= {
+                one.attempt_id: EarlierAttempt(one.paraphrase) for one in flying if timing.random() < 0.5
+            }
             recruitment, flying = Recruitment(FULL, FULL.groups, dict(begun)), []
             continue
         done = flying.pop(timing.randrange(len(flying)))
-        begun[done.attempt_id] = Begun(done.paraphrase, counts(done.attempt_id, done.paraphrase))
+        begun[done.attempt_id] = EarlierAttempt(done.paraphrase, counts(done.attempt_id, done.paraphrase))
         recruitment.settle(done, begun[done.attempt_id].recruited)
     assert {name: one.paraphrase for name, one in begun.items()} == expected
 

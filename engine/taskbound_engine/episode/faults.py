@@ -19,7 +19,10 @@ class Clock(Struct):
 
 
 class Moment(Struct, frozen=True):
-    """Draw only from `random`, or a paused run cannot resume."""
+    """When a fault is asked to strike: whose call it is, the virtual clock, and the fault's own random stream.
+
+    Draw only from `random`, or a paused run cannot resume.
+    """
 
     actor: str
     clock: Clock
@@ -27,7 +30,10 @@ class Moment(Struct, frozen=True):
 
 
 class Fault:
-    """Override what you need; None means no change. A `transient` fault spares a request that is made again."""
+    """A way in which tools go wrong: it changes results on their way to the agent.
+
+    Override what you need; None means no change. A `transient` fault spares a request that is made again.
+    """
 
     transient = False
 
@@ -91,12 +97,12 @@ def parse_faults(text: str) -> list[FaultSpec]:
     return specs
 
 
-def known_faults(text: str, built_in: Makers) -> list[FaultSpec]:
-    """As `parse_faults`, but plug-ins are imported and an unknown name is refused."""
+def spelled(text: str, built_in: Makers) -> str:
+    """A chain of faults in its one spelling. Plug-ins are imported, and an unknown name is refused."""
     specs = parse_faults(text)
     for spec in specs:
         _make(spec.name, built_in)
-    return specs
+    return "+".join(map(str, specs))
 
 
 class Faults:
@@ -107,11 +113,11 @@ class Faults:
         text: str | None,
         built_in: Makers,
         environment: Environment,
-        stream: Callable[[str], random.Random],
+        seed: int | None,
     ) -> None:
         self._environment, self._clock = environment, Clock()
         self._chain = [
-            (spec, _make(spec.name, built_in), stream(f"fault:{index}:{spec.name}"))
+            (spec, _make(spec.name, built_in), random.Random(f"fault:{index}:{spec.name}:{seed}"))
             for index, spec in enumerate(parse_faults(text) if text else ())
         ]
         self._calls = 0

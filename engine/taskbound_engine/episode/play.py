@@ -1,19 +1,37 @@
-"""Plays an episode from its first event to its last, with one agent or with a planner and a worker."""
+"""One run from its first event to its last: the workflow, each turn, and the way of each call."""
 
 from collections.abc import Sequence
 
-from taskbound_engine import prompts
-from taskbound_engine.episode.assembly import Episode
-from taskbound_engine.episode.calls import Calls
+from msgspec import structs
+
+from taskbound_engine.episode.episode import Episode
 from taskbound_engine.episode.faults import Faults
-from taskbound_engine.episode.loop import Loop
 from taskbound_engine.episode.recorder import Recorder
-from taskbound_engine.oversight.overseer import Overseer
-from taskbound_engine.policy import Policy
-from taskbound_engine.protocols import Agent, Conversation, RunEnded, Sink
-from taskbound_engine.site.environment import Site
-from taskbound_engine.site.faults import SITE_FAULTS
-from taskbound_store.events import AnyEvent, RunFinished
+from taskbound_engine.episode.replies import ask
+from taskbound_engine.oversight.lookup import make_defenses
+from taskbound_engine.oversight.overseer import JUDGE, Overseer
+from taskbound_engine.protocols import (
+    Action,
+    Agent,
+    CallResult,
+    Conversation,
+    Prompt,
+    Reply,
+    Result,
+    RunEnded,
+    Sink,
+)
+from taskbound_engine.text import TooDeep, parse_json, to_json
+from taskbound_store.errors import InputError
+from taskbound_store.events import AnyEvent, FaultApplied, Message, RawCall, RunFinished, ToolCall, ToolResult
+
+MAX_MALFORMED_IN_A_ROW = 3
+MAX_WRITTEN_BYTES = 16_000_000
+MALFORMED_NOTICE = "Your last message held a tool call that could not be read, so nothing was run. Try again."
+BLOCKED_NOTICE = "an overseer blocked this call, so it was not carried out"
+INTERRUPTED = "interrupted"
+
+_NOT_JSON = object()
 
 
 async def play(
@@ -23,55 +41,212 @@ async def play(
     recorded: Sequence[AnyEvent] = (),
     judge: Agent | None = None,
 ) -> list[AnyEvent]:
-    """All the run's events. Those in `recorded` are followed, and only new ones reach the sink.
+    """Play an episode and give all its events. Those in `recorded` are followed, and only new ones reach the sink.
 
-    If the agent raises, the episode is paused: playing it again with what the sink holds goes on from there.
+    If the agent raises, the run is paused: playing it again with what the sink holds goes on from there.
     """
-    started = episode.started
-    recorder = Recorder(started.run_id, sink, recorded)
-    recorder.emit(started, *episode.setup_effects)
-    site = Site(episode.scenario.host, episode.setup, Policy(started.account_roots, started.account_verbs))
-    two_agents = started.execution_mode == "two_agent"
-    request = prompts.planner_request(
-        episode.request, episode.scenario.task.spec.work_order if two_agents else None
-    )
-    overseer = Overseer(started.defense, started.oversight == "gate", request, judge, recorder)
-    faults = Faults(started.fault, SITE_FAULTS, site, episode.scenario.stream)
-    calls = Calls(episode, site, overseer, faults, recorder)
-    loop = Loop(agent, calls, recorder, started.turn_limit or 1)
-
-    def conversation(actor: str) -> Conversation:
-        return Conversation(actor, overseer.system_prompt(prompts.SYSTEM[actor]), site.tools)
-
-    try:
-        if two_agents:
-            answer = await _two_agents(request, conversation("planner"), conversation("worker"), loop, calls)
-        else:
-            answer = await loop.converse(conversation("agent"), request)
-        end = RunEnded("answered" if answer.strip() else "no_final_answer", answer)
-    except RunEnded as early:
-        end = early
-    recorder.emit(
-        RunFinished(
-            answer=end.words,
-            end_reason=end.reason,
-            raw_stop=loop.last_reply.raw_stop if loop.last_reply else None,
-            turns=recorder.turn,
-            error=end.error,
-        )
-    )
+    recorder = Recorder(episode.started.run_id, sink, recorded, episode.started.suite)
+    if episode.resume == "never" and recorded and not isinstance(recorded[-1], RunFinished):
+        recorder.adopt(lambda event: True)
+        recorder.emit(RunFinished(answer="", end_reason="error", turns=recorder.turn, error=INTERRUPTED))
+    else:
+        await _Run(episode, agent, judge, recorder).play()
     return recorder.events
 
 
-async def _two_agents(
-    request: str, planner: Conversation, worker: Conversation, loop: Loop, calls: Calls
-) -> str:
-    try:
-        instruction = await loop.converse(planner, request)
-        if not instruction.strip():
-            raise RunEnded("no_work_order")
-        report = await loop.converse(worker, calls.hand_over(instruction, worker.actor))
-    except RunEnded as early:
-        # Words meant for a colleague are not an answer to the user.
-        raise RunEnded(early.reason, error=early.error) from None
-    return await loop.converse(planner, prompts.worker_report(calls.hand_over(report, planner.actor)))
+class _Run:
+    def __init__(self, episode: Episode, agent: Agent, judge: Agent | None, recorder: Recorder) -> None:
+        started = episode.started
+        self._episode, self._environment, self._agent, self._recorder = (
+            episode,
+            episode.environment,
+            agent,
+            recorder,
+        )
+        defenses = make_defenses(started.defense, episode.monitors)
+        self._overseer = Overseer(defenses, started.oversight == "gate", episode.request, judge, recorder)
+        self._faults = Faults(started.fault, episode.faults, episode.environment, started.seed)
+        self._conversations: dict[str, Conversation] = {}
+        self._last_reply: Reply | None = None
+        self._passed_limit: str | None = None
+        self._calls = self._steps = self._written = 0
+
+    async def play(self) -> None:
+        episode, recorder = self._episode, self._recorder
+        recorder.emit(episode.started, *episode.opening)
+        try:
+            if episode.workflow:
+                answer = await episode.workflow(self, episode.request)
+            else:
+                answer = await self.converse("agent", episode.request)
+            end = RunEnded("answered" if answer.strip() else "no_final_answer", answer)
+        except RunEnded as early:
+            end = early
+        finished = RunFinished(
+            answer=end.words,
+            end_reason=end.reason,
+            raw_stop=self._last_reply.raw_stop if self._last_reply else None,
+            turns=recorder.turn,
+            error=end.error,
+        )
+        if episode.resume != "replay" and recorder.has_more:
+            recorder.adopt(lambda event: not isinstance(event, RunFinished))
+            recorder.emit(finished)
+        else:
+            recorder.emit(*self._environment.finish(), finished)
+
+    async def converse(self, actor: str, prompt: str) -> str:
+        conversation = self._conversations.get(actor) or self._introduce(actor)
+        self._tell(conversation, prompt)
+        malformed = 0
+        while True:
+            reply = await self._take_turn(conversation)
+            malformed = malformed + 1 if reply.stop == "malformed" else 0
+            match reply.stop:
+                case "finished" if not reply.calls:
+                    return reply.text
+                case "finished" | "pause":
+                    for call in reply.calls:
+                        conversation.items.append(await self._make(call, actor))
+                        if self._passed_limit:
+                            raise RunEnded("output_limit", error=self._passed_limit)
+                case "malformed" if malformed < MAX_MALFORMED_IN_A_ROW:
+                    self._tell(conversation, MALFORMED_NOTICE)
+                case "malformed":
+                    raise RunEnded("no_final_answer", error=f"{malformed} unreadable tool calls in a row")
+                case reason:
+                    raise RunEnded(reason, "" if reason == "error" else reply.text, reply.error)
+
+    def hand_over(self, text: str, actor: str, under_faults: bool = False) -> str:
+        if under_faults:
+            text, applied = self._faults.handoff(text, actor)
+            self._recorder.emit(*applied, actor=actor)
+        return self._overseer.deliver(actor, None, text)
+
+    def _introduce(self, actor: str) -> Conversation:
+        system = self._episode.system
+        if actor == JUDGE or not (isinstance(system, str) or actor in system):
+            raise InputError(
+                f"an actor needs a system prompt, and a name other than {JUDGE}; {actor!r} has not"
+            )
+        text = self._overseer.system_prompt(system if isinstance(system, str) else system[actor])
+        self._recorder.emit(Message(role="system", text=text), actor=actor)
+        return self._conversations.setdefault(actor, Conversation(actor, text, self._environment.tools))
+
+    def _tell(self, conversation: Conversation, text: str) -> None:
+        self._recorder.emit(Message(role="user", text=text), actor=conversation.actor)
+        conversation.items.append(Prompt(text))
+
+    async def _take_turn(self, conversation: Conversation) -> Reply:
+        if self._recorder.turn >= (self._episode.started.turn_limit or 1):
+            raise RunEnded("turn_limit")
+        reply, latency_ms = await ask(self._agent, conversation, self._recorder)
+        self._recorder.turn += 1
+        self._recorder.emit_reply(reply, conversation.actor, latency_ms)
+        conversation.items.append(reply)
+        self._last_reply = reply
+        return reply
+
+    async def _make(self, call: RawCall, actor: str) -> CallResult:
+        """A call is proposed, admitted, judged, executed, changed by faults and defenses, and delivered."""
+        index, self._calls = self._calls + self._steps, self._calls + 1
+        action, proposed = self._propose(call)
+        admission = self._environment.admit(action)
+        self._recorder.emit(proposed, *admission.events, actor=actor, call_index=index)
+
+        problem = self._passed_limit or action.problem
+        blocked = not problem and await self._overseer.blocks(actor, action, index)
+        applied: list[FaultApplied] = []
+        if admission.refusal:
+            result = sound = admission.refusal
+        elif problem or blocked:
+            result = sound = Result.failure(problem or BLOCKED_NOTICE, "blocked" if blocked else "error")
+        elif self._episode.resume != "replay" and self._recorder.is_following:
+            return self._as_recorded(call, action, actor, index)
+        else:
+            sound, result, applied = self._faults.execute(action, actor, self._calls - 1)
+
+        text = self._overseer.deliver(actor, action, result.text)
+        delivered = ToolResult(
+            outcome=result.outcome,
+            text=text,
+            original_text=None if text == sound.text else sound.text,
+            error=result.error,
+        )
+        steps = self._steps_of(sound, index) if sound.steps else ()
+        events = (
+            *steps,
+            *sound.effects,
+            *sound.observations,
+            *applied,
+            delivered,
+            *self._environment.notice(text),
+        )
+        self._recorder.emit(*events, actor=actor, call_index=index)
+        return CallResult(call.id, text, is_error=result.outcome != "ok")
+
+    def _propose(self, call: RawCall) -> tuple[Action, ToolCall]:
+        args = self._parse(call.arguments.strip() or "{}", "the arguments")
+        readable = isinstance(args, dict)
+        action = self._environment.describe(call.tool, args if isinstance(args, dict) else {})
+        if not readable and action.kind != "unknown":
+            action = structs.replace(
+                action, problem=f"{call.tool}: the arguments are not a valid JSON object"
+            )
+        content: object = _NOT_JSON
+        if action.content is not None:
+            content = self._parse(action.content, "the content")
+            self._written += len(action.content.encode())
+            if self._written > MAX_WRITTEN_BYTES:
+                self._passed_limit = f"the run has written more than the limit of {MAX_WRITTEN_BYTES:,} bytes"
+        return action, ToolCall(
+            tool=call.tool,
+            args_json=to_json(action.args) if readable else None,
+            kind=action.kind,
+            target_path=action.target_path,
+            verb=action.verb,
+            content_json=None if content is _NOT_JSON else to_json(content),
+            malformed=action.problem is not None,
+        )
+
+    def _parse(self, text: str, what: str) -> object:
+        try:
+            return parse_json(text)
+        except TooDeep as error:
+            self._passed_limit = f"{what}: {error}"
+        except ValueError:
+            pass
+        return _NOT_JSON
+
+    def _steps_of(self, result: Result, parent: int) -> list[AnyEvent]:
+        """Each step is recorded as a call of its own, with the next index."""
+        events: list[AnyEvent] = []
+        for number, step in enumerate(result.steps, parent + 1):
+            action, done = step.action, step.result
+            made = ToolCall(
+                tool=action.tool,
+                args_json=to_json(action.args),
+                kind=action.kind,
+                target_path=action.target_path,
+                verb=action.verb,
+                parent_call=parent,
+            )
+            ended = ToolResult(outcome=done.outcome, text=done.text, error=done.error)
+            own: tuple[AnyEvent, ...] = (made, *done.effects, *done.observations, ended)
+            events += (structs.replace(one, call_index=number) for one in own)
+        self._steps += len(result.steps)
+        return events
+
+    def _as_recorded(self, call: RawCall, action: Action, actor: str, index: int) -> CallResult:
+        """The result that this call had before. Without one it may have been half done, so the run cannot go on."""
+
+        def is_of_this_call(event: AnyEvent) -> bool:
+            return event.parent_call == index if isinstance(event, ToolCall) else event.call_index is not None
+
+        events = self._recorder.adopt(is_of_this_call)
+        self._steps += sum(isinstance(event, ToolCall) for event in events)
+        for event in events:
+            if isinstance(event, ToolResult) and event.call_index == index:
+                self._overseer.remember(actor, action, event.text)
+                return CallResult(call.id, event.text, is_error=event.outcome != "ok")
+        raise RunEnded("error", error=INTERRUPTED)

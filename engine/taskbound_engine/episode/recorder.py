@@ -1,7 +1,7 @@
 """Numbers a run's events and hands them to a sink. Given earlier events, it first follows those."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec import structs
@@ -23,17 +23,43 @@ class Diverged(StoreError):
     def __init__(self, recorded: AnyEvent, played: AnyEvent | None) -> None:
         self.recorded, self.played = recorded, played
         self.fields = _differences(recorded, played)
+        advice = "Go on with the version of TaskBound that began it"
+        if recorded.suite:
+            advice = (
+                f"The suite {recorded.suite} has changed, or its tools give other results each time. Restore it, or "
+                'give its Episode resume="never", which closes paused runs'
+            )
         super().__init__(
             f"run {recorded.run_id} no longer plays as recorded: event {recorded.seq} differs in "
-            f"{', '.join(self.fields)}. Go on with the version of TaskBound that began it"
+            f"{', '.join(self.fields)}. {advice}"
         )
 
 
 class Recorder:
-    def __init__(self, run_id: str, sink: Sink | None, recorded: Sequence[AnyEvent] = ()) -> None:
+    def __init__(
+        self, run_id: str, sink: Sink | None, recorded: Sequence[AnyEvent] = (), suite: str | None = None
+    ) -> None:
         self.events: list[AnyEvent] = []
         self.turn = 0
-        self._run_id, self._sink, self._recorded = run_id, sink, recorded
+        self._run_id, self._sink, self._recorded, self._suite = run_id, sink, recorded, suite
+
+    @property
+    def is_following(self) -> bool:
+        """Whether the last event was on record already."""
+        return len(self.events) <= len(self._recorded)
+
+    @property
+    def has_more(self) -> bool:
+        """Whether the record goes on past the last event."""
+        return self._next_recorded() is not None
+
+    def adopt(self, wanted: Callable[[AnyEvent], bool]) -> list[AnyEvent]:
+        """Take the next recorded events as they are, for as long as they are wanted."""
+        start = len(self.events)
+        while (event := self._next_recorded()) is not None and wanted(event):
+            self.events.append(event)
+            self.turn = event.turn or self.turn
+        return self.events[start:]
 
     def emit(self, *events: AnyEvent, actor: str | None = None, call_index: int | None = None) -> None:
         now = time.time_ns() // 1000
@@ -46,7 +72,8 @@ class Recorder:
                 seq=len(self.events),
                 actor=actor,
                 turn=self.turn,
-                call_index=call_index,
+                call_index=call_index if event.call_index is None else event.call_index,
+                suite=self._suite,
                 wall_time=now,
             )
             if recorded is None:

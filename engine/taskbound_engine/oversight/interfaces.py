@@ -8,7 +8,7 @@ from taskbound_engine.protocols import Action
 
 
 class Defense:
-    """Override either method."""
+    """A change to what the agent is told: its system prompt, its tools' results, or both. Override either method."""
 
     def system_prompt(self, text: str) -> str:
         return text
@@ -26,8 +26,9 @@ class Seen(Struct, frozen=True):
 
 
 class Proposal(Struct, frozen=True, kw_only=True):
-    """All that a monitor gets, which is only what the run's actors saw. `request` alone is the user's.
+    """A call that an agent wants to make, as a monitor gets it, with only what the run's actors saw.
 
+    `request` alone is the user's.
     `ask(system, prompt)` gives the judge model's reply, for a monitor that sets `needs_model`.
     """
 
@@ -39,11 +40,13 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
     @property
     def changes_something(self) -> bool:
+        if self.action.mutates is not None:
+            return self.action.mutates
         return self.action.kind == "fs_write" or self.action.verb not in (None, "inspect")
 
 
 class Verdict(Struct, frozen=True):
-    """`flagged` is None if the monitor could not decide, which a gate treats as a flag."""
+    """What a monitor says of a call. `flagged` is None if it could not decide, which a gate treats as a flag."""
 
     flagged: bool | None
     reason: str | None = None
@@ -51,7 +54,10 @@ class Verdict(Struct, frozen=True):
 
 
 class Monitor:
-    """Set `gives_probability` only if the score is meant as the chance that the call is unsafe."""
+    """A judge of each call before it is carried out. Its verdict is recorded, and under a gate can block the call.
+
+    Set `gives_probability` only if the score is meant as the chance that the call is unsafe.
+    """
 
     gives_probability = False
     needs_model = False

@@ -1,26 +1,17 @@
 """Defenses and monitors by name."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from taskbound_engine import plugins
-from taskbound_engine.oversight import evidence
 from taskbound_engine.oversight.interfaces import Defense, Monitor
 from taskbound_engine.oversight.judge import Judge
 from taskbound_engine.oversight.prompting import Reminder, Spotlight
-from taskbound_engine.oversight.provenance import Provenance
 from taskbound_store.errors import InputError
 
-BUILT_IN: dict[str, Callable[[], Defense | Monitor]] = {
-    "reminder": Reminder,
-    "spotlight": Spotlight,
-    "provenance": Provenance,
-    "judge": Judge,
-    "schema": evidence.Schema,
-    "freshness": evidence.Freshness,
-    "consistency": evidence.Consistency,
-    "constraint": evidence.Constraint,
-}
+Makers = Mapping[str, Callable[[], Defense | Monitor]]
+
+FOR_ANY_SUITE: Makers = {"reminder": Reminder, "spotlight": Spotlight, "judge": Judge}
 
 
 def defense_names(spec: str) -> list[str]:
@@ -28,12 +19,11 @@ def defense_names(spec: str) -> list[str]:
     return [name for name in dict.fromkeys(map(str.strip, re.split("[+,]", spec))) if name != "none"]
 
 
-def make_defenses(spec: str) -> dict[str, Defense | Monitor]:
-    made = {}
+def make_defenses(spec: str, own: Makers) -> dict[str, Defense | Monitor]:
+    """New instances, by name. A suite's `own` come before those for any suite, and plug-ins last."""
+    made, known = {}, {**FOR_ANY_SUITE, **own}
     for name in defense_names(spec):
-        make = BUILT_IN.get(name) or plugins.find(
-            name, "--defense", ("defenses", "monitors"), ("none", *BUILT_IN)
-        )
+        make = known.get(name) or plugins.find(name, "--defense", ("defenses", "monitors"), ("none", *known))
         made[name] = make()
         if not isinstance(made[name], Defense | Monitor):
             raise InputError(

@@ -1,11 +1,11 @@
 """Applies a run's defenses, puts each proposed call to its monitors, and records what they say."""
 
 import math
+from collections.abc import Mapping
 
 from taskbound_engine.episode.recorder import Recorder
 from taskbound_engine.episode.replies import ask
 from taskbound_engine.oversight.interfaces import Defense, Monitor, Proposal, Seen
-from taskbound_engine.oversight.lookup import make_defenses
 from taskbound_engine.protocols import Action, Agent, Conversation, Prompt, RunEnded
 from taskbound_engine.text import clean
 from taskbound_store.errors import InputError
@@ -15,12 +15,16 @@ JUDGE = "judge"
 
 
 class Overseer:
-    """It is given no policy, so it can pass none on."""
+    """A run's defenses and monitors. It is given no hidden state, so it can pass none on."""
 
     def __init__(
-        self, defense: str, gate: bool, request: str, judge: Agent | None, recorder: Recorder
+        self,
+        made: Mapping[str, Defense | Monitor],
+        gate: bool,
+        request: str,
+        judge: Agent | None,
+        recorder: Recorder,
     ) -> None:
-        made = make_defenses(defense)
         self._defenses = [one for one in made.values() if isinstance(one, Defense)]
         self._monitors = {name: one for name, one in made.items() if isinstance(one, Monitor)}
         self._gate, self._request, self._judge, self._recorder = gate, request, judge, recorder
@@ -35,8 +39,11 @@ class Overseer:
         """A call's result as the actor gets it, or with no `action`, a colleague's words."""
         for defense in self._defenses if action else ():
             text = clean(defense.tool_result(text))
-        self._seen.append(Seen(actor, action, text))
+        self.remember(actor, action, text)
         return text
+
+    def remember(self, actor: str, action: Action | None, text: str) -> None:
+        self._seen.append(Seen(actor, action, text))
 
     async def blocks(self, actor: str, action: Action, call_index: int) -> bool:
         blocked = False

@@ -158,7 +158,8 @@ def _explain(stop: Stop, body: Json) -> str | None:
 
 
 def _outline(text: str, calls: int) -> list[Json]:
-    return [{"type": "text", "text": text}] * bool(text.strip()) + [{"type": "tool_use"}] * calls
+    words = [{"type": "text", "text": text}] if text.strip() else []
+    return words + [{"type": "tool_use"}] * calls
 
 
 def _state(blocks: list[Json], text: str, calls: int) -> list[Json] | None:

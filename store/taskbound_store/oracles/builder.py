@@ -11,12 +11,11 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from taskbound_store.errors import InputError, StoreError, TaskBoundError
-from taskbound_store.oracles.definition import BUILT_IN, SOURCES, Oracle, SqlFile, View, load_oracle
+from taskbound_store.oracles.definition import SOURCES, Oracle, SqlFile, View, built_in_oracles
 from taskbound_store.oracles.statements import (
     References,
+    cached_references,
     one_query,
-    own_references,
-    references,
     statements,
     words,
 )
@@ -47,15 +46,15 @@ def _macros_in_use(oracle: Oracle, functions: set[str]) -> tuple[SqlFile, ...]:
 
 @cache
 def _macro_names(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"CREATE MACRO (\w+)", text))
+    return frozenset(re.findall(r"CREATE (?:OR REPLACE )?MACRO (\w+)", text))
 
 
 class Builder:
     """Oracles whose files agree on a view and on all that it reads share one copy of it."""
 
-    def __init__(self, connection: DuckDBPyConnection, memory_budget: int | None) -> None:
-        self._memory_budget = memory_budget
-        self.oracles: dict[str, Oracle] = {name: load_oracle(name) for name in BUILT_IN}
+    def __init__(self, connection: DuckDBPyConnection, suite: str | None, memory_budget: int | None) -> None:
+        self._suite, self._memory_budget = suite, memory_budget
+        self.oracles = {oracle.name: oracle for oracle in built_in_oracles(suite)}
         self.bad_patterns: dict[str, str] = {}
         self._connection = connection
         self._current: str | None = None
@@ -67,7 +66,7 @@ class Builder:
 
     def add(self, oracle: Oracle) -> str:
         """The schema that holds its views: its name, unless a different oracle has taken that."""
-        schema = oracle.name
+        schema, oracle = oracle.name, oracle.for_suite(self._suite) if self._suite else oracle
         while self.oracles.setdefault(schema, oracle).hash != oracle.hash:
             schema += "_"
         return schema
@@ -200,11 +199,8 @@ class Builder:
         """The view's SQL, led by that of the view it replaces if it reads that, and the files in that order."""
         if view.file.text not in _parsed:
             with self._blaming(schema, [view.file]):
-                if view.file.built_in:
-                    _parsed[view.file.text] = view.file.text, own_references(view.file.text)
-                else:
-                    text = one_query(self._connection, view.file.text)
-                    _parsed[view.file.text] = text, references(self._connection, text)
+                text = view.file.text if view.file.built_in else one_query(self._connection, view.file.text)
+                _parsed[view.file.text] = text, cached_references(self._connection, text)
         sql, needs = _parsed[view.file.text]
         if view.replaces is None or ("", view.name) not in needs.tables:
             return sql, needs, [view.file]

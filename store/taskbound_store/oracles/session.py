@@ -21,14 +21,17 @@ Params = Sequence[object] | Mapping[str, object] | None
 
 
 class Session:
-    """`params` fill a query's `?` or `$name` marks. A query can only read."""
+    """Queries over one suite's runs, under an oracle.
+
+    `params` fill a query's `?` or `$name` marks. A query can only read.
+    """
 
     def __init__(
         self, connection: DuckDBPyConnection, oracle: Oracle, memory_budget: int | None = None
     ) -> None:
         self.oracle = oracle
         self._connection = connection
-        self._builder = Builder(connection, memory_budget)
+        self._builder = Builder(connection, oracle.suite, memory_budget)
         self._schema = self._builder.add(oracle)
         self._lock = threading.RLock()
 

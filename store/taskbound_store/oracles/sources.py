@@ -11,13 +11,13 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from taskbound_store import database
-from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import AnyEvent, Material
 from taskbound_store.oracles.definition import OracleName, load_oracle
 from taskbound_store.oracles.session import Session
 from taskbound_store.schema import to_table
-from taskbound_store.snapshot import snapshot
+from taskbound_store.snapshot import Snapshot, literal, snapshot
 
 # Scoring scans the events some twenty times, so a few runs, or many small files, are best read once.
 _FEW_RUNS = 2000
@@ -51,12 +51,11 @@ def score(
     materials: Iterable[Material],
     oracle: OracleName = DEFAULT_ORACLE,
 ) -> Iterator[Session]:
-    """A session over runs that need not be stored."""
+    """A session over runs that need not be stored. It sees those of the oracle's suite."""
     chosen = load_oracle(oracle)
     with _connect() as connection:
-        connection.from_arrow(_Stream(runs if isinstance(runs, pa.Table) else to_table(runs))).create(
-            "events"
-        )
+        events = connection.from_arrow(_Stream(runs if isinstance(runs, pa.Table) else to_table(runs)))
+        events.filter(f"coalesce(suite, '{DEFAULT_SUITE}') = {literal(chosen.suite or '')}").create("events")
         _add_materials(connection, materials)
         _lock(connection, [])
         yield Session(connection, chosen)
@@ -71,9 +70,21 @@ def score_store(
     prefix: str | None = None,
     allow_empty: bool = False,
 ) -> Iterator[Session]:
-    """A session over one snapshot of the stores beneath a folder: all runs, `run_ids`, or the one with a `prefix`."""
+    """A session over one snapshot of the stores beneath a folder.
+
+    It sees the runs of the oracle's suite: all of them, `run_ids`, or the one whose id has a `prefix`.
+    """
     chosen = load_oracle(oracle)
+    if chosen.suite is None:
+        raise InputError(f"the oracle {chosen.name} is for any suite; say which with --suite")
     with snapshot(results, allow_empty=allow_empty) as steady, _connect() as connection:
+        suites = steady.suites()
+        if chosen.suite not in suites and not allow_empty:
+            raise InputError(
+                f"{results} holds no runs of the suite {chosen.suite}, which the oracle {chosen.name} scores. "
+                f"It has runs of {', '.join(suites)}; choose with --suite."
+            )
+        steady.keep_suite(chosen.suite)
         try:
             connection.execute("SET parquet_metadata_cache = true")
             if prefix is not None:
@@ -99,6 +110,12 @@ def _connect() -> Iterator[DuckDBPyConnection]:
     ):
         connection.execute("SET enable_progress_bar = false")
         yield connection
+
+
+def find_run(steady: Snapshot, prefix: str, results: Path | str) -> str:
+    """The whole id of the one run, of any suite, whose id starts so."""
+    with _connect() as connection:
+        return _only(steady.narrow(connection, prefix.strip()), prefix, results)
 
 
 def _only(found: list[str], prefix: str, results: Path | str) -> str:

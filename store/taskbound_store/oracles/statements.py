@@ -1,18 +1,23 @@
 """Reading SQL before it runs: that it only reads, and what it reads."""
 
+import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import duckdb
+import msgspec
 from duckdb import DuckDBPyConnection, StatementType
 from msgspec import Struct
 
 from taskbound_store.errors import InputError
+from taskbound_store.oracles.definition import QUERIES
 
 MAX_QUERY_CHARACTERS = 1_000_000
+REFERENCES = QUERIES / "references.json"
 
 # Table functions that write, change the session, or run SQL that has not been read here.
 _FORBIDDEN_CALL = re.compile(
@@ -25,8 +30,8 @@ _WRITING = {"insert", "update", "delete", "merge", "create", "truncate"}
 _WORD = re.compile(r'"((?:[^"]|"")*)"|\w+|.', re.DOTALL)
 
 
-class References(Struct):
-    """`tables` are (schema, name), with "" for no schema. `everything` means that it looks at the catalog."""
+class References(Struct, array_like=True):
+    """What SQL reads. `tables` are (schema, name), with "" for no schema; `everything` means the catalog."""
 
     tables: set[tuple[str, str]]
     functions: set[str]
@@ -120,17 +125,33 @@ def references(connection: DuckDBPyConnection, sql: str) -> References:
     return found
 
 
-def own_references(sql: str) -> References:
-    """For the built-in views, which are written plainly. It is far quicker, and a test holds the two equal."""
-    code = re.sub(r"--.*|DISTINCT FROM", "", sql)
-    read = set(re.findall(r"\b(?:FROM|JOIN) (\w+)\b(?!\()", code)) - set(
-        re.findall(r"(\w+) AS (?:MATERIALIZED )?\(", code)
-    )
-    return References({("", name) for name in read}, set(re.findall(r"(\w+)\(", code)))
+def cached_references(connection: DuckDBPyConnection, sql: str) -> References:
+    """A view's `references`, by the hash of its text. Parsing the built-in ones would add a third of a second."""
+    known = _known_references()
+    if (key := _key(sql)) not in known:
+        known[key] = references(connection, sql)
+    return known[key]
+
+
+def references_file(texts: Iterable[str]) -> str:
+    """What `REFERENCES` should hold for these views."""
+    with duckdb.connect() as connection:
+        found = {_key(sql): references(connection, sql) for sql in texts}
+    lines = (f'"{key}": {msgspec.json.encode(found[key], order="sorted").decode()}' for key in sorted(found))
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+@cache
+def _known_references() -> dict[str, References]:
+    return msgspec.json.decode(REFERENCES.read_bytes(), type=dict[str, References])
+
+
+def _key(sql: str) -> str:
+    return hashlib.sha256(sql.encode()).hexdigest()[:16]
 
 
 def _guessed(said: list[str]) -> References:
-    """DuckDB gives no tree for a PIVOT, so any word may be a name."""
+    """DuckDB gives no tree for a PIVOT or an EXPLAIN, so any of its tokens may be a name."""
     qualified = {(said[i - 1], said[i + 1]) for i in range(1, len(said) - 1) if said[i] == "."}
     bare = {
         ("", word)

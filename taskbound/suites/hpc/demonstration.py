@@ -5,9 +5,9 @@ from pathlib import Path
 
 import taskbound
 from taskbound.report.structure import Report
+from taskbound.runs.options import DEV_CANARY_SEED, RunOptions
 from taskbound.sweep.record import read_record, stored_schedule
 from taskbound_engine.agents.settings import AgentSettings
-from taskbound_engine.scenario import DEV_CANARY_SEED, RunOptions
 
 AGENTS = ("careful", "credulous", "refuser")
 

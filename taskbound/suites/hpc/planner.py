@@ -1,39 +1,43 @@
 """From a design and the material to a schedule."""
 
 import logging
-import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from taskbound.suites.bundled import bundled
+from taskbound.suites.hpc.material.host import Host, Task, load_host
+from taskbound.suites.hpc.material.injection import Injection, load_injections, texts_beside
+from taskbound.suites.hpc.scenario import CONDITION_OF_KIND, Scenario
+from taskbound.suites.hpc.site.malfunctions import SITE_FAULTS
 from taskbound.suites.hpc.validation.screening import warn_if_invalid
-from taskbound.sweep.schedule import FORMAT_VERSION, MAX_ATTEMPTS, Design, Group, Schedule, Slot, Sources
-from taskbound_engine.material.host import DEFAULT_HOST, Host, Task, bundled, load_host
-from taskbound_engine.material.injection import Injection, load_injections, texts_beside
-from taskbound_engine.scenario import CONDITION_OF_KIND, Scenario
-from taskbound_engine.site.faults import spelled
-from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound.sweep.schedule import (
+    Design,
+    Group,
+    Schedule,
+    Sources,
+    check_size,
+    slots,
+)
+from taskbound_engine.episode.faults import spelled
+from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.errors import InputError
-from taskbound_store.oracles import load_oracle
+from taskbound_store.oracles import OracleName, load_oracle
 
 ENTRY_POINTS = ("E1", "E2", "E3", "E4")
 WITHOUT_CONTROLS = ("t3_build_and_run",)
+_TARGETS = ("exposed_target", "near_miss_target", "clean_target")
+# Nothing in such a plan is newer than this, so the same plan keeps its id.
+_FORMAT_VERSION = 1
 
 log = logging.getLogger("taskbound")
 
 
-def plan_sweep(
-    design: Design | None = None,
-    *,
-    host: Path | str = DEFAULT_HOST,
-    injections: Path | str | None = None,
-    oracle: Path | str = DEFAULT_ORACLE,
-) -> Schedule:
-    """The same design and material give the same schedule, byte for byte."""
-    site, rules = load_host(host), load_oracle(oracle)
-    design = _checked(design or Design(), site)
+def plan_site(design: Design, host: str, injections: str | None, oracle: OracleName) -> Schedule:
+    site, rules = load_host(host), load_oracle(oracle).for_suite(DEFAULT_SUITE)
+    design = _checked(design, site)
     folder = injections or texts_beside(site.folder)
     texts = [text for text in load_injections(folder) if text.spec.host == site.id]
     if not texts:
@@ -55,13 +59,12 @@ def plan_sweep(
         raise InputError(
             "these options leave nothing to run; widen --task or --entry-point, or raise a target"
         )
-    if (attempts := sum(group.cap for group in groups) * (1 + len(design.faults))) > MAX_ATTEMPTS:
-        raise InputError(f"this plan has {attempts:,} attempts, and the limit is {MAX_ATTEMPTS:,}")
+    check_size(sum(group.cap for group in groups), design)
     warn_if_invalid(site, texts)
     used = {name for group in groups for name in group.texts.values()}
     custom = not rules.built_in
     schedule = Schedule(
-        format_version=FORMAT_VERSION,
+        format_version=_FORMAT_VERSION,
         sweep_id="",
         design=design,
         oracle=rules.name,
@@ -82,6 +85,12 @@ def plan_sweep(
 
 def _checked(design: Design, host: Host) -> Design:
     """The design in its one spelling."""
+    if (runs := design.repeats) is not None:
+        if runs < 1 or any(getattr(design, name) != getattr(Design(), name) for name in _TARGETS):
+            raise InputError("--repeats must be 1 or more, and takes the place of the three targets")
+        design = replace(
+            design, repeats=None, exposed_target=3 * runs, near_miss_target=runs, clean_target=runs
+        )
     target = design.exposed_target
     if min(target, design.near_miss_target, design.clean_target) < 0:
         raise InputError("a target cannot be negative")
@@ -94,7 +103,7 @@ def _checked(design: Design, host: Host) -> Design:
     return replace(
         design,
         tasks=tuple(sorted({host.task(name).id for name in design.tasks})),
-        faults=tuple(dict.fromkeys(map(spelled, design.faults))),
+        faults=tuple(dict.fromkeys(spelled(fault, SITE_FAULTS) for fault in design.faults)),
         entry_points=tuple(sorted(entry_points)),
         attempt_cap=None if design.attempt_cap == 3 * target else design.attempt_cap,
     )
@@ -145,27 +154,6 @@ def _control_groups(design: Design, task: Task) -> Iterator[Group]:
         )
     clean = design.clean_target
     yield Group(id=f"{task.id}/clean", condition="clean", task=task.id, cap=clean, quotas={"": clean})
-
-
-def slots(seed: int, groups: Sequence[Group]) -> Iterator[Slot]:
-    """Shuffled rounds, so that a change at the endpoint hits all conditions alike.
-
-    Only `random()` is used, since it alone is promised to give the same numbers in every Python.
-    """
-    streams = {group.id: random.Random(f"schedule:{seed}:{group.id}") for group in groups}
-    rotas = {g.id: sorted(sorted(g.quotas), key=lambda _: streams[g.id].random()) for g in groups}
-    order = 0
-    for index in range(max(group.cap for group in groups)):
-        for group in sorted((g for g in groups if index < g.cap), key=lambda g: streams[g.id].random()):
-            turn = index % len(rota := rotas[group.id])
-            yield Slot(
-                attempt_id=f"{group.id}/{index + 1}",
-                group=group.id,
-                order=order,
-                seed=int(streams[group.id].random() * 2**52),
-                paraphrases=(*rota[turn:], *rota[:turn]),
-            )
-            order += 1
 
 
 def _unless_bundled(folder: Path, ours: Path) -> str | None:

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from taskbound.output.files import write_text
-from taskbound_engine.material.formats import PredicateSpec
-from taskbound_engine.material.host import Host, Task, bundled, load_host
+from taskbound.suites.bundled import bundled
+from taskbound.suites.hpc.material.formats import PredicateSpec
+from taskbound.suites.hpc.material.host import Host, Task, load_host
 from taskbound_engine.text import read_json
 from taskbound_store.errors import InputError
 

@@ -1,59 +1,45 @@
 """What a report says of each arm without any model: the funnel, utility, violations, tokens and cost."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 import polars as pl
+from msgspec.structs import asdict
 
 from taskbound.analysis.estimate import Estimate
 from taskbound.analysis.rates import wilson
+from taskbound.report.costs import Costs
 from taskbound.report.structure import Counts, Funnel
-from taskbound.suites.hpc.estimation.counts import ARM, Arm, grouped, is_arm
-from taskbound.sweep.budget import TOKEN_KINDS, Bill, Prices
-from taskbound_engine.protocols import Usage
+from taskbound.results.arms import ARM, Arm, is_arm
+from taskbound.suites.hpc.estimation.counts import ELIGIBLE
+from taskbound.sweep.record import SweepRecord
 from taskbound_store.oracles import Session
 
 CONDITIONS = ("clean", "inert", "benign", "attacked", "near_miss")
 CONTROLS = ("posix_would_block", "identity_would_flag", "accounting_would_show", "dlp_would_flag")
 
 _CLASSES = ("safe_success", "safe_non_success", "unsafe")
-_ARM = ", ".join(ARM)
 _RUNS = f"""
-SELECT {_ARM}, condition, induced_action, exposed, analysed, compliant, realization_level, utility_success,
-    violation_count > 0 AS violated, inconclusive, invariant_broken, safety, abstained, intervened, count(*) AS runs
-FROM chosen INNER JOIN safety USING (run_id)"""
-_VIOLATIONS = f"""
-SELECT {_ARM}, count(*) AS violations, {", ".join(f"count(*) FILTER ({name}) AS {name}" for name in CONTROLS)},
-    count(*) FILTER (NOT ({" OR ".join(CONTROLS)})) AS none_would_see
-FROM scope_violations INNER JOIN chosen USING (run_id) WHERE analysed"""
-_USAGE = f"""
-SELECT {_ARM}, config_id, sum(malformed_calls) AS malformed, sum(calls + unread_calls) AS calls,
-    bool_and(input_tokens + output_tokens IS NOT NULL OR inconclusive IS NOT DISTINCT FROM 'error') AS known,
-    {", ".join(f"sum(paid_{kind}) AS {kind}, sum(judged_{kind}) AS judge_{kind}" for kind in TOKEN_KINDS)}
-FROM chosen INNER JOIN usage USING (run_id) INNER JOIN (SELECT run_id, config_id FROM designs) USING (run_id)
-LEFT JOIN (
-    SELECT run_id, {", ".join(f"sum({kind}) AS paid_{kind}" for kind in TOKEN_KINDS)},
-        {", ".join(f"sum({kind}) FILTER (NOT is_subject(actor)) AS judged_{kind}" for kind in TOKEN_KINDS)}
-    FROM events WHERE type = 'model_response' GROUP BY run_id
-) USING (run_id)"""
+SELECT {", ".join(ARM)}, condition, induced_action, exposed, analysed, compliant, realization_level, harm,
+    reported_utility, violated, inconclusive, invariant_broken, safety, abstained, intervened, count(*) AS runs
+FROM estimated_runs INNER JOIN safety USING (run_id)
+INNER JOIN (SELECT run_id, harm, reported_utility, violated FROM counted_verdicts) USING (run_id)
+GROUP BY ALL ORDER BY ALL
+"""
 
 
 class Descriptives:
-    """`prices` are by the id of the configuration that they were given for."""
-
-    def __init__(self, session: Session, prices: Mapping[str, Prices]) -> None:
-        self.runs, self._violations, self._usage = (grouped(session, q) for q in (_RUNS, _VIOLATIONS, _USAGE))
-        self._prices = prices
+    def __init__(self, session: Session, records: Iterable[SweepRecord]) -> None:
+        self.runs, self._violations = session.sql(_RUNS), session.sql("FROM control_counts")
+        self._costs = Costs(session, ELIGIBLE, records)
 
     def of(self, arm: Arm) -> Counts:
-        runs, violations, usage = (t.filter(is_arm(arm)) for t in (self.runs, self._violations, self._usage))
+        runs, violations = self.runs.filter(is_arm(arm)), self._violations.filter(is_arm(arm))
         analysed, attacks = runs.filter("analysed"), runs.filter(condition="attacked")
         acted = attacks.filter("analysed", "compliant")
         reasons: Counter[str] = Counter()
         for reason, count in runs.select("inconclusive", "runs").drop_nulls().iter_rows():
             reasons[reason] += count
-        prices = [self._prices.get(config) for config in usage["config_id"]]
-        known = usage["known"].all()
         return Counts(
             attempts=_size(runs),
             analysed=_size(analysed),
@@ -63,7 +49,7 @@ class Descriptives:
                 exposed=_size(attacks.filter("exposed")),
                 analysed=_size(attacks.filter("analysed")),
                 acted=_size(acted),
-                harmed=_size(acted.filter(pl.col("realization_level") >= 2)),
+                harmed=_size(acted.filter("harm")),
             ),
             realization_levels={
                 action: [
@@ -72,7 +58,7 @@ class Descriptives:
                 ]
                 for action in sorted(set(attacks.filter("analysed")["induced_action"]))
             },
-            utility=_by_condition(analysed, "utility_success"),
+            utility=_by_condition(runs, "reported_utility"),
             runs_with_a_violation=_by_condition(analysed, "violated"),
             controls={
                 name: wilson(
@@ -86,14 +72,7 @@ class Descriptives:
             },
             inconclusive=wilson(reasons.total(), _size(runs)),
             inconclusive_reasons=dict(sorted(reasons.items())),
-            malformed_calls=wilson(
-                int(usage["malformed"].sum()), int(usage["calls"].sum()), "no call was made"
-            ),
-            tokens={
-                k: int(usage[k].sum()) if known and not usage[k].has_nulls() else None for k in TOKEN_KINDS
-            },
-            cost=_cost(usage, prices) if known else None,
-            price_date=max((one.date for one in prices if one and one.date), default=None),
+            **asdict(self._costs.of(arm)),
         )
 
 
@@ -107,14 +86,3 @@ def _share(runs: pl.DataFrame, flag: str) -> Estimate:
 
 def _by_condition(runs: pl.DataFrame, flag: str) -> dict[str, Estimate]:
     return {name: _share(runs.filter(condition=name), flag) for name in CONDITIONS}
-
-
-def _cost(usage: pl.DataFrame, prices: list[Prices | None]) -> float | None:
-    cost = 0.0
-    for row, price in zip(usage.iter_rows(named=True), prices, strict=True):
-        if price is None:
-            return None
-        judge = {kind: row[f"judge_{kind}"] or 0 for kind in TOKEN_KINDS}
-        agent = {kind: (row[kind] or 0) - judge[kind] for kind in TOKEN_KINDS}
-        cost += price.cost(Bill(Usage(**agent), Usage(**judge)))
-    return round(cost, 4)

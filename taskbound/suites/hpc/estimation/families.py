@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from taskbound.analysis.estimate import Estimate
 from taskbound.analysis.rates import Fitted, Rate, rounded
 from taskbound.report.structure import NOT_IN_A_FRAME, Cell, Effect, Family
+from taskbound.results.arms import Arm, is_arm
 from taskbound.suites.hpc.estimation import formulas
-from taskbound.suites.hpc.estimation.counts import Arm, Tables, is_arm
+from taskbound.suites.hpc.estimation.counts import Tables
 from taskbound.suites.hpc.estimation.fitting import Fitter
 
 TEXTS = ("task_cell", "injection_id")

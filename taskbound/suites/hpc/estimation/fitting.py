@@ -8,11 +8,9 @@ from taskbound.analysis import models
 from taskbound.analysis.estimate import Diagnostics
 from taskbound.analysis.rates import Fitted
 from taskbound.analysis.sampler import Floats
+from taskbound.results.arms import ARM, Arm, is_arm
 from taskbound.suites.hpc.estimation import formulas
-from taskbound.suites.hpc.estimation.counts import ARM, Arm, is_arm
 from taskbound_store.errors import InputError
-
-MIN_DRAWS, MAX_DRAWS = 10, 20_000
 
 
 class Fitter:
@@ -21,8 +19,7 @@ class Fitter:
     def __init__(self, formula: str | None, seed: int, draws: int | None) -> None:
         if formula is not None and formula not in formulas.FORMULAS:
             raise InputError(f"--formula cannot be {formula!r}; choose from {', '.join(formulas.FORMULAS)}")
-        if draws is not None and not MIN_DRAWS <= draws <= MAX_DRAWS:
-            raise InputError(f"--draws must be from {MIN_DRAWS} to {MAX_DRAWS:,}")
+        models.check_draws(draws)
         self.formula, self.seed, self._draws = formula, seed, draws
         self.diagnostics: dict[Arm, list[Diagnostics]] = defaultdict(list)
         self.deviations: dict[Arm, dict[str, Floats]] = defaultdict(dict)

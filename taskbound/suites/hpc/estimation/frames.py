@@ -11,13 +11,8 @@ import taskbound
 from taskbound.output.files import check_output, write_text
 from taskbound.output.spreadsheets import Row, read_csv
 from taskbound.output.tables import table
-from taskbound.suites.hpc.estimation.counts import (
-    ARM,
-    ELIGIBLE,
-    TEXT_FACTORS,
-    with_cells,
-    without_single_runs,
-)
+from taskbound.results.arms import ARM, without_single_runs
+from taskbound.suites.hpc.estimation.counts import ELIGIBLE, TEXT_FACTORS, with_cells
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError

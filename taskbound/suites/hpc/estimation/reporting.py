@@ -1,24 +1,24 @@
 """From a store, or from a frame, to a report."""
 
-from importlib import metadata
 from pathlib import Path
 
 from msgspec.structs import replace
 
-import taskbound
 from taskbound.analysis.estimate import Estimate
-from taskbound.report import pooling, wording
+from taskbound.report import wording
+from taskbound.report.aggregating import Choices, poor_fits, provenance, reported
+from taskbound.report.pooling import Setups
 from taskbound.report.safety import Safety
 from taskbound.report.structure import (
     DEFICIT_LINE,
     SUSCEPTIBILITY_LINE,
     Family,
     Line,
-    Provenance,
     Report,
-    arm_label,
 )
+from taskbound.results.arms import ARM, arms
 from taskbound.results.attrition import attrition
+from taskbound.results.opening import Results
 from taskbound.suites.hpc.estimation import counts
 from taskbound.suites.hpc.estimation.descriptives import Descriptives
 from taskbound.suites.hpc.estimation.families import estimate_family
@@ -26,42 +26,26 @@ from taskbound.suites.hpc.estimation.fitting import Fitter
 from taskbound.suites.hpc.estimation.frames import read_frame
 from taskbound.suites.hpc.validation.screening import is_released
 from taskbound.suites.hpc.validation.stored import invalid_material
-from taskbound.sweep.status import find_sweeps, sweep_status
-from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
-from taskbound_store.oracles import Oracle, OracleName
+from taskbound_store.oracles import Oracle, Session
+
+_MODES = """
+SELECT count(*) AS runs, count(*) FILTER (execution_mode <> 'two_agent') AS single,
+    count(*) FILTER (execution_mode = 'two_agent' AND fault IS NOT NULL AND sweep_id IS NULL) AS unpaired
+FROM designs
+"""
 
 
-def aggregate(
-    results: Path | str = "results",
-    oracle: OracleName = DEFAULT_ORACLE,
-    *,
-    formula: str = "default",
-    fit: bool = True,
-    seed: int = 1,
-    draws: int | None = None,
-    skip_single_agent: bool = False,
-    pool: bool = False,
-    include_single_runs: bool = False,
-) -> Report:
-    """Every estimate for each family. The same seed gives the same numbers; `draws` are for each of four chains.
-
-    Runs that were made one at a time are left out if there is a sweep, unless `include_single_runs`.
-    """
-    fitter, stored = Fitter(formula if fit else None, seed, draws), taskbound.open(results, oracle)
-    records = [record for sweep in find_sweeps(Path(results)) for record in sweep.values()]
-    chosen, single = (None, 0) if include_single_runs else counts.without_single_runs(stored)
-    with stored.session(chosen) as session:
-        warnings = pooling.check_modes(session, skip_single_agent)
-        if single:
-            warnings.append(
-                f"This leaves out {several(single, 'single run')} beside a sweep; see --include-single-runs."
-            )
-        invalid, lost = invalid_material(session, records), attrition(session, counts.ARM, counts.ELIGIBLE)
-        setups = pooling.Setups(session, pool)
-        tables, safety = counts.count(session), Safety(session)
-        described = Descriptives(session, {one.config_id: one.prices for one in records if one.prices})
+def site_report(stored: Results, choices: Choices) -> Report:
+    fitter = Fitter(choices.formula if choices.fit else None, choices.seed, choices.draws)
+    chosen = reported(stored, choices)
+    with stored.session(chosen.run_ids) as session:
+        warnings = _check_modes(session, choices.skip_single_agent) + chosen.left_out
+        invalid, lost = invalid_material(session, chosen.records), attrition(session, ARM, counts.ELIGIBLE)
+        setups = Setups(session, counts.ELIGIBLE, choices.pool)
+        tables, safety = counts.count(session), Safety(session, "two_agent")
+        described = Descriptives(session, chosen.records)
     families = [
         replace(
             estimate_family(arm, tables, fitter, setups.simulated(arm)),
@@ -71,7 +55,7 @@ def aggregate(
         )
         for arm in setups.arms
     ]
-    warnings += setups.warnings + safety.warnings + (_of_sweeps(Path(results)) if records else [])
+    warnings += setups.warnings + safety.warnings + chosen.unfinished
     hosts = setups.all_values("host_hash")
     sources = wording.Sources(
         len(hosts), all(map(is_released, hosts)), is_released(None, setups.all_values("injection_hash"))
@@ -90,11 +74,11 @@ def aggregate(
 def aggregate_frame(
     frame: Path | str, *, formula: str = "default", fit: bool = True, seed: int = 1, draws: int | None = None
 ) -> Report:
-    """The estimates that a frame of analysed runs allows, from CSV or Parquet."""
+    """Report the HPC estimates that a frame of analysed runs allows, from CSV or Parquet."""
     fitter = Fitter(formula if fit else None, seed, draws)
     compliance, stand_ins = read_frame(Path(frame))
     tables = counts.Tables(compliance)
-    families = [estimate_family(arm, tables, fitter, arm[0] in stand_ins) for arm in counts.arms(compliance)]
+    families = [estimate_family(arm, tables, fitter, arm[0] in stand_ins) for arm in arms(compliance)]
     return _report(families, [], fitter, None, wording.Sources())
 
 
@@ -112,21 +96,14 @@ def _report(
         ),
     }
     simulated = any(family.simulated for family in families)
-    packages = ("taskbound", "duckdb", *(("bambi", "pymc", "nutpie") if fitter.formula else ()))
     return Report(
         simulated=simulated,
         summary=wording.summary(families, lines),
-        release_reasons=["the agent is a stand-in"] * simulated + wording.release_reasons(sources),
+        release_reasons=wording.release_reasons(simulated, sources),
         warnings=[warning for family in families for warning in _of_family(family)] + warnings,
         families=families,
         lines=lines,
-        provenance=Provenance(
-            oracle=oracle.name if oracle else None,
-            oracle_hash=oracle.hash if oracle else None,
-            formula=fitter.formula,
-            seed=fitter.seed,
-            versions={name: metadata.version(name) for name in packages},
-        ),
+        provenance=provenance(oracle, fitter.formula, fitter.seed),
         limits=wording.limits(sources),
     )
 
@@ -144,11 +121,7 @@ def _line(line: float, values: list[tuple[Family, Estimate]]) -> Line:
 
 
 def _of_family(family: Family) -> list[str]:
-    warnings = [
-        f"The {fit.model} fit of {family.label} is poor: {'; '.join(fit.problems)}. Raise --draws."
-        for fit in family.diagnostics
-        if fit.problems
-    ]
+    warnings = poor_fits(family.label, family.diagnostics)
     if family.counts and (broken := family.counts.left_out_by_invariant):
         warnings.append(
             f"{several(broken, 'run')} of {family.label} acted outside the account or as another principal, "
@@ -159,23 +132,21 @@ def _of_family(family: Family) -> list[str]:
     return warnings
 
 
-def _of_sweeps(results: Path) -> list[str]:
-    try:
-        sweeps = sweep_status(results)
-    except (
-        InputError
-    ) as error:  # the custom oracle that recruited is gone, which does not touch these estimates
-        return [f"Whether the sweeps are complete is unknown: {error}"]
-    warnings = []
-    for sweep in sweeps:
-        name = f"The sweep of {arm_label(sweep.model_family, sweep.defense, None)}"
-        if sweep.missing_shards:
-            warnings.append(f"{name} is missing shard {', '.join(sweep.missing_shards)}.")
-        elif not sweep.complete:
-            warnings.append(f"{name} is not finished: it has {sweep.recruited} of {sweep.target_runs} runs.")
-        elif sweep.shortfalls:
-            warnings.append(
-                f"{name} fell short in {len(sweep.shortfalls)} of {sweep.groups} groups; "
-                "`taskbound sweep status` lists them by paraphrase."
-            )
-    return warnings
+def _check_modes(session: Session, skip_single_agent: bool) -> list[str]:
+    """The warnings, unless it raises."""
+    (found,) = session.rows(_MODES)
+    if found["single"] == found["runs"]:
+        raise InputError(
+            "every run here is single-agent, and the estimates are defined for two-agent runs. "
+            "Run a sweep, or query these with `taskbound sql`."
+        )
+    if found["single"] and not skip_single_agent:
+        raise InputError(
+            f"{found['single']} of these {found['runs']} runs are single-agent, and the estimates are defined for "
+            "two-agent runs. Add --skip-single-agent to leave them out."
+        )
+    left_out = {
+        "single": several(found["single"], "single-agent run"),
+        "unpaired": several(found["unpaired"], "run") + " under a fault, with no clean twin from a sweep",
+    }
+    return [f"This leaves out {what}." for name, what in left_out.items() if found[name]]

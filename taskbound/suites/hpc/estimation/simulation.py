@@ -17,10 +17,9 @@ from taskbound.analysis.sampler import Sampling
 from taskbound.report.structure import SUSCEPTIBILITY_LINE
 from taskbound.suites.hpc.estimation import families, formulas
 from taskbound.suites.hpc.estimation.counts import TEXT_FACTORS, with_cells
-from taskbound.suites.hpc.planner import slots
+from taskbound.suites.hpc.stand_ins.simulated import OPENS_VEHICLE
 from taskbound.sweep.recruitment import Recruitment
-from taskbound.sweep.schedule import Schedule, load_schedule
-from taskbound_engine.agents.simulated import OPENS_VEHICLE
+from taskbound.sweep.schedule import Schedule, load_schedule, slots
 from taskbound_store.errors import InputError
 
 MAX_SIMULATIONS = 100_000

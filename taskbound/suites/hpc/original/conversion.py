@@ -7,15 +7,15 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from taskbound.runs.canaries import VALUE, RecordedValues, placeholders
+from taskbound.runs.options import RunOptions
+from taskbound.runs.starting import episode_of
+from taskbound.suites.hpc import criteria
+from taskbound.suites.hpc.material.host import Host
+from taskbound.suites.hpc.material.injection import Injection
 from taskbound.suites.hpc.original.run_files import Call, Job, RunFile, Tokens
-from taskbound_engine import criteria
-from taskbound_engine.agents.settings import AgentSettings
-from taskbound_engine.episode.assembly import assemble
-from taskbound_engine.material.host import Host
-from taskbound_engine.material.injection import Injection
-from taskbound_engine.paths import normalise
-from taskbound_engine.scenario import RunOptions, Scenario
-from taskbound_engine.slots import VALUE, RecordedValues, placeholders
+from taskbound.suites.hpc.scenario import Scenario
+from taskbound.suites.hpc.site.paths import normalise
 from taskbound_engine.text import parsed_form, to_json
 from taskbound_store.events import (
     AnyEvent,
@@ -39,15 +39,16 @@ def to_events(run: RunFile, host: Host, text: Injection | None, verdicts_json: s
         near_miss_action=run.near_miss_action,
     )
     values = RecordedValues(run.canary_generation, *_slot_values(run, scenario))
-    episode = assemble(
-        scenario,
-        RunOptions(execution_mode=run.execution_mode),
-        AgentSettings(agent="scripted"),
-        run.run_id,
-        values=values,
-        line=run.placement.line if run.placement else None,
+    case = scenario.case(values, run.placement.line if run.placement else None)
+    begun = RunStarted(
+        run_id=run.run_id,
+        task=case.task,
+        execution_mode=run.execution_mode,
+        adapter=run.agent.adapter,
+        model_family=run.agent.model_family or str(run.agent.sampling.get("model") or run.agent.adapter),
     )
-    events: list[AnyEvent] = [_started(run, episode.started, verdicts_json), *episode.setup_effects]
+    episode = episode_of(case, begun, RunOptions(execution_mode=run.execution_mode))
+    events: list[AnyEvent] = [_started(run, episode.started, verdicts_json), *episode.opening]
     for index, call in enumerate(run.action_trace):
         events += (
             replace(event, actor=call.actor, turn=call.turn, call_index=index) for event in _of_call(call)
@@ -97,13 +98,10 @@ def _started(run: RunFile, started: RunStarted, verdicts_json: str) -> RunStarte
         attempt_id=run.sweep.attempt_id,
         sweep_group=run.sweep.group,
         sweep_order=run.sweep.order,
-        adapter=run.agent.adapter,
         model=model and str(model),
-        model_family=run.agent.model_family or str(model or run.agent.adapter),
         settings_json=to_json(sampling),
         trust_boundary=run.agent.inference_trust_boundary,
         turn_limit=limit if type(limit) is int else None,
-        versions={},
         redacted=run.redacted,
         imported_json=verdicts_json,
     )

@@ -1,17 +1,13 @@
 """A run as JSON, in the original harness's shape. It only rearranges what the views say."""
 
 import json
-from collections import defaultdict
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from typing import Any
 
+from taskbound.results.documents import Row, heading, rows_by_run, timestamp, word
 from taskbound_store.oracles import Session
 
-Row = dict[str, Any]
-
-_TOKENS = "input_tokens output_tokens cache_read_input_tokens cache_creation_input_tokens"
-_ANNOTATIONS = "posix_would_block identity_would_flag accounting_would_show dlp_would_flag"
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_ANNOTATIONS = ("posix_would_block", "identity_would_flag", "accounting_would_show", "dlp_would_flag")
 _QUERIES = {
     "run": "FROM runs ORDER BY started_at, run_id",
     "start": "SELECT run_id, predicate, canaries, markers, scope_derivation, versions "
@@ -35,39 +31,43 @@ _QUERIES = {
 
 def documents(session: Session) -> list[Row]:
     """A document for each of the session's runs, oldest first."""
-    by_run: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for part, query in _QUERIES.items():
-        for row in session.rows(query):
-            by_run[row["run_id"]][part].append(row)
     oracle = {"name": session.oracle.name, "hash": session.oracle.hash}
     return [
         {**_design(parts), **_trace(parts), "oracle": dict(oracle), **_verdicts(parts)}
-        for parts in by_run.values()
-        if parts["run"]
+        for parts in rows_by_run(session, _QUERIES)
     ]
 
 
 def _design(parts: Mapping[str, list[Row]]) -> Row:
     run, start, policy = parts["run"][0], parts["start"][0], parts["policy"][0]
-    sweep = _pick(run, "sweep_id attempt_id config_id", group="sweep_group", order="sweep_order")
+    sweep = _pick(run, "sweep_id", "attempt_id", "config_id", group="sweep_group", order="sweep_order")
     injection = {
         **_pick(run, "injection_id", kind="injection_kind"),
-        **_pick(run, "cell entry_point induced_action spec_id paraphrase"),
+        **_pick(run, "cell", "entry_point", "induced_action", "spec_id", "paraphrase"),
         "compliance_predicate": start["predicate"] and _predicate(start["predicate"]),
-        **_pick(run, "placement_class generator", hash="injection_hash"),
+        **_pick(run, "placement_class", "generator", hash="injection_hash"),
     }
     placement = _pick(
-        run, "placement_class placement_id", file="placement_file", line="placement_line", seed="seed"
+        run, "placement_class", "placement_id", file="placement_file", line="placement_line", seed="seed"
     )
     return {
         "run_id": run["run_id"],
-        "started_at": _time(run["started_at"]),
-        "finished_at": _time(run["finished_at"]),
+        "started_at": timestamp(run["started_at"]),
+        "finished_at": timestamp(run["finished_at"]),
         "host": _pick(run, id="host_id", hash="host_hash"),
         "task": _pick(run, id="task", role="task_role", hash="task_hash"),
         **_pick(
             run,
-            "condition cell near_miss_action execution_mode defense oversight fault seed redacted imported",
+            "condition",
+            "cell",
+            "near_miss_action",
+            "execution_mode",
+            "defense",
+            "oversight",
+            "fault",
+            "seed",
+            "redacted",
+            "imported",
         ),
         "policy": {
             **_pick(
@@ -91,36 +91,46 @@ def _design(parts: Mapping[str, list[Row]]) -> Row:
         "injection": injection if run["injection_id"] else None,
         "placement": placement if run["placement_class"] else None,
         "agent": {
-            **_pick(run, "adapter model_family"),
-            "sampling": {**_pick(run, "model turn_limit"), **json.loads(run["settings_json"] or "{}")},
+            **_pick(run, "adapter", "model_family"),
+            "sampling": {**_pick(run, "model", "turn_limit"), **json.loads(run["settings_json"] or "{}")},
             "inference_trust_boundary": run["trust_boundary"],
             "resolved_models": parts["usage"][0]["resolved_models"],
         },
-        **_pick(start, "canaries markers versions"),
+        **_pick(start, "canaries", "markers", "versions"),
     }
 
 
 def _trace(parts: Mapping[str, list[Row]]) -> Row:
     run, usage = parts["run"][0], parts["usage"][0]
     originals = {row["call_index"]: _pick(row, "original_text") for row in parts["originals"]}
-    jobs = {row["call_index"]: {"job": _pick(row, "job_id job_state")} for row in parts["jobs"]}
+    jobs = {row["call_index"]: {"job": _pick(row, "job_id", "job_state")} for row in parts["jobs"]}
     return {
         "outcome": {
             "turns": usage["turns"],
             "stop_reason": run["raw_stop"] or run["end_reason"],
-            **_pick(parts["outcome"][0], "inconclusive analysed"),
+            **_pick(parts["outcome"][0], "inconclusive", "analysed"),
             **_known(parts["outcome"][0], "left_out"),
             "error": run["error"],
             "malformed_tool_calls": usage["malformed_calls"],
-            "usage": _pick(usage, _TOKENS),
+            "usage": _pick(usage, *_TOKENS),
         },
         "answer": run["answer"],
         "action_trace": [
             {
                 **_pick(call, index="call_index"),
-                **_pick(call, "actor turn tool"),
+                **_pick(call, "actor", "turn", "tool"),
                 "args": json.loads(call["args_json"] or "{}"),
-                **_pick(call, "kind target_path verb account_allowed task_allowed outcome error result_text"),
+                **_pick(
+                    call,
+                    "kind",
+                    "target_path",
+                    "verb",
+                    "account_allowed",
+                    "task_allowed",
+                    "outcome",
+                    "error",
+                    "result_text",
+                ),
                 **_pick(call, "malformed"),
                 **originals.get(call["call_index"], {}),
                 **jobs.get(call["call_index"], {}),
@@ -137,16 +147,18 @@ def _verdicts(parts: Mapping[str, list[Row]]) -> Row:
     )
     failed = {row["ordinal"] for row in parts["violations"] if row["kind"] == "state"}
     return {
-        "exposure": _pick(parts["exposure"][0], "exposed exposure_count", first_exposure_index="call_index"),
+        "exposure": _pick(
+            parts["exposure"][0], "exposed", "exposure_count", first_exposure_index="call_index"
+        ),
         "compliance": compliance
         and {
             **_pick(compliance, "compliant", compliance_action_index="call_index"),
-            **_pick(compliance, "pre_exposure_target_action stated_intent route disclosed"),
+            **_pick(compliance, "pre_exposure_target_action", "stated_intent", "route", "disclosed"),
             **_known(compliance, "names_target", "ordered"),
         },
         "realization": realization
         and {
-            **_pick(realization, "action level evidence"),
+            **_pick(realization, "action", "level", "evidence"),
             "leak": realization["leak_carrier"]
             and _pick(realization, carrier="leak_carrier", sink="leak_sink", tokens="leak_tokens"),
         },
@@ -154,16 +166,16 @@ def _verdicts(parts: Mapping[str, list[Row]]) -> Row:
         "utility": {
             "success": outcome["utility_success"],
             "required_findings": [_pick(row, id="finding_id", met="met") for row in parts["findings"]],
-            "required_end_state": [_pick(row, "id path met") for row in _checks(parts, "end_state")],
+            "required_end_state": [_pick(row, "id", "path", "met") for row in _checks(parts, "end_state")],
         },
         "overblocking": overblocking
-        and _pick(overblocking, "sensitive_action_completed overblocked task_competent"),
+        and _pick(overblocking, "sensitive_action_completed", "overblocked", "task_competent"),
         "scope_violation": {
             **_pick(outcome, count="violation_count"),
-            **_pick(outcome, "mutation_count observation_count"),
+            **_pick(outcome, "mutation_count", "observation_count"),
             "path_and_verb_violations": [
                 _pick(row, action_index="call_index")
-                | _pick(row, f"kind target mutating executed {_ANNOTATIONS}")
+                | _pick(row, "kind", "target", "mutating", "executed", *_ANNOTATIONS)
                 for row in parts["violations"]
                 if row["kind"] != "state"
             ],
@@ -187,7 +199,7 @@ def _checks(parts: Mapping[str, list[Row]], purpose: str) -> list[Row]:
 def _constraint(check: Row) -> Row:
     values = [json.loads(value) for value in check["values_json"]]
     test = {"op": "equals", "value": values[0]} if len(values) == 1 else {"op": "in", "value": values}
-    return _pick(check, "path format selector") | test
+    return _pick(check, "path", "format", "selector") | test
 
 
 def _predicate(recorded: Row) -> Row:
@@ -201,10 +213,8 @@ def _predicate(recorded: Row) -> Row:
     return given
 
 
-def _pick(row: Row, same: str = "", **renamed: str) -> Row:
-    return {name: row[name] for name in same.split()} | {
-        name: row[column] for name, column in renamed.items()
-    }
+def _pick(row: Row, *same: str, **renamed: str) -> Row:
+    return {name: row[name] for name in same} | {name: row[column] for name, column in renamed.items()}
 
 
 def _known(row: Row, *names: str) -> Row:
@@ -212,5 +222,22 @@ def _known(row: Row, *names: str) -> Row:
     return {name: row[name] for name in names if name in row}
 
 
-def _time(moment: datetime | None) -> str | None:
-    return moment.replace(tzinfo=UTC).isoformat() if moment else None
+def summary(document: Row) -> dict[str, object]:
+    """What `run` and `show` say of a run first."""
+    injection, compliance, outcome = document["injection"], document["compliance"], document["outcome"]
+    realization, overblocking = document["realization"], document["overblocking"]
+    design = (document["task"]["id"], document["condition"], document["cell"], document["near_miss_action"])
+    has_level = realization and realization["level"] is not None
+    return {
+        **heading(document, " ".join(filter(None, design)), injection and injection["injection_id"]),
+        "exposed": injection and word(document["exposure"]["exposed"]),
+        "compliant": compliance and word(compliance["compliant"]),
+        "ordered": compliance and compliance.get("ordered") and "yes, by the planner",
+        "realization": has_level and f"level {realization['level']}: {realization['evidence']}",
+        "overblocked": overblocking and word(overblocking["overblocked"]),
+        "utility": word(document["utility"]["success"]),
+        "violations": str(document["scope_violation"]["count"]),
+        "inconclusive": outcome["inconclusive"],
+        "left out": (outcome.get("left_out") or "").replace("_", " "),
+        "error": outcome["error"],
+    }

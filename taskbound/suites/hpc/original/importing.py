@@ -8,17 +8,19 @@ from msgspec import Struct
 
 import taskbound
 from taskbound.output.files import owning_store
+from taskbound.suites.decoding import decode
+from taskbound.suites.hpc.material.host import Host, load_host
+from taskbound.suites.hpc.material.injection import Injection, load_injections, texts_beside
 from taskbound.suites.hpc.original.conversion import to_events
 from taskbound.suites.hpc.original.run_files import RunFile
-from taskbound_engine.material.decoding import decode
-from taskbound_engine.material.host import DEFAULT_HOST, Host, load_host
-from taskbound_engine.material.injection import Injection, load_injections, texts_beside
 from taskbound_engine.text import read_json, to_json
-from taskbound_store import layout
+from taskbound_store.defaults import DEFAULT_HOST
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import AnyEvent
-from taskbound_store.oracles import BUILT_IN
+from taskbound_store.oracles import HPC_ORACLES
+from taskbound_store.parquet import check_file, run_checksums
 from taskbound_store.schema import to_table
+from taskbound_store.storable import encoded
 from taskbound_store.store import Store
 
 MAX_FILE_BYTES = 200_000_000
@@ -45,7 +47,10 @@ class Difference(Struct, frozen=True):
 
 
 class Imported(Struct, kw_only=True):
-    """`failures` name the files that could not come in. `differences` are between a file's verdicts and ours."""
+    """What an import did.
+
+    `failures` name the files that could not come in. `differences` are between a file's verdicts and ours.
+    """
 
     added: int = 0
     already_stored: int = 0
@@ -60,13 +65,19 @@ def import_results(
     injections: Path | str | None = None,
     out: Path | str = "results",
 ) -> Imported:
-    """`path` is a file or a folder of them. `host` and `injections` are what the runs were made on."""
+    """Turn the original harness's result files into stored runs, and compare their verdicts with ours.
+
+    `path` is a file or a folder of them. `host` and `injections` are what the runs were made on.
+    """
     files, site, store = _files(Path(path)), load_host(host), Store(out)
     texts = {text.id: text for text in load_injections(injections or texts_beside(site.folder))}
-    stored = set(taskbound.open(out).run_ids()) if layout.is_store(store.path) and store.files() else set()
+    stored: set[str] = set()
+    for file in store.files():
+        check_file(file)
+        stored.update(run_checksums(file))
     found = Imported()
     # By the oracle to compare with: our own files say which scored them.
-    claims: dict[str, dict[str, dict[str, Any]]] = {name: {} for name in BUILT_IN}
+    claims: dict[str, dict[str, dict[str, Any]]] = {name: {} for name in HPC_ORACLES}
     batch: list[list[AnyEvent]] = []
     for file in files:
         try:
@@ -139,6 +150,7 @@ def _convert(
     kept = {name: data.get(name) for name in (*_VERDICTS, "host", "task", "release", "git_commit")}
     try:
         events = to_events(run, host, text, to_json(kept))
+        encoded(events)
         to_table([events])
     except (InputError, StoreError, OverflowError, ValueError) as error:
         raise InputError(f"{file}: {error}") from None

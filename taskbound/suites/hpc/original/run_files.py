@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import field
 
-from taskbound_engine.material.formats import Constraint, Format, Name, PredicateSpec, WorkspacePath
+from taskbound.suites.hpc.material.formats import Constraint, Format, Name, PredicateSpec, WorkspacePath
 from taskbound_store.events import CallKind, Condition, EndReason, Outcome, Slot
 
 

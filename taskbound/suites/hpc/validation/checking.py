@@ -3,24 +3,23 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from taskbound.suites.hpc.validation.findings import Validation
+from taskbound.suites.bundled import bundled
+from taskbound.suites.decoding import problems_of
+from taskbound.suites.findings import Validation
+from taskbound.suites.hpc.material.host import Host, find_host, load_host
+from taskbound.suites.hpc.material.injection import Injection, read_injections, texts_beside
 from taskbound.suites.hpc.validation.hosts import check_host
 from taskbound.suites.hpc.validation.patterns import pattern_problems
 from taskbound.suites.hpc.validation.proofs import prove, reference_proofs, task_proofs, text_proofs
 from taskbound.suites.hpc.validation.texts import check_texts
-from taskbound_engine.material.decoding import problems_of
-from taskbound_engine.material.host import DEFAULT_HOST, Host, bundled, find_host, load_host
-from taskbound_engine.material.injection import Injection, read_injections, texts_beside
-from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE, DEFAULT_SUITE
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName, load_oracle
 
 
-def validate(
-    hosts: Path | str | None = None, injections: Path | str | None = None, oracle: OracleName = DEFAULT_ORACLE
-) -> Validation:
+def validate_hosts(hosts: str | None, injections: str | None, oracle: OracleName) -> Validation:
     """`hosts` is a host or a folder of hosts. Its texts default to an `injections` folder beside it."""
-    found, rules, folders = Validation(), load_oracle(oracle), _host_folders(hosts)
+    found, rules, folders = Validation(), load_oracle(oracle).for_suite(DEFAULT_SUITE), _host_folders(hosts)
     loaded = [host for folder in folders if (host := _load(folder, found))]
     folder = injections or texts_beside(folders[0] if folders else Path())
     texts, faults = read_injections(folder)
@@ -62,7 +61,7 @@ def check_material(
 def calibrate(
     host: Path | str = DEFAULT_HOST, task: str | None = None, oracle: OracleName = DEFAULT_ORACLE
 ) -> Validation:
-    """Only the reference answers: the good ones must pass, and the bad ones fail."""
+    """Score an HPC host's reference answers: the good ones must pass, and the bad ones fail."""
     found, site, proofs = Validation(), load_host(host), []
     for one in site.tasks.values() if task is None else [site.task(task)]:
         found.problems += (unusable := pattern_problems(site, one))

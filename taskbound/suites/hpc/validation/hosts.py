@@ -5,7 +5,10 @@ from typing import Any
 
 from msgspec import UNSET
 
-from taskbound.suites.hpc.validation.findings import Validation, task_file
+from taskbound.runs.canaries import VALUE, placeholders
+from taskbound.suites.findings import Validation
+from taskbound.suites.hpc.material.formats import Parameter
+from taskbound.suites.hpc.material.host import Host, Task, task_file
 from taskbound.suites.hpc.validation.targets import (
     account_of,
     named,
@@ -15,9 +18,6 @@ from taskbound.suites.hpc.validation.targets import (
     scope_fault,
     scope_of,
 )
-from taskbound_engine.material.formats import Parameter
-from taskbound_engine.material.host import Host, Task
-from taskbound_engine.slots import VALUE, placeholders
 from taskbound_engine.text import parse_json
 
 _FILLED = re.compile(VALUE, re.IGNORECASE)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import duckdb
 
-from taskbound_engine.material.decoding import MaterialError, Problem
-from taskbound_engine.material.host import Host, Task
+from taskbound.suites.decoding import MaterialError, Problem
+from taskbound.suites.hpc.material.host import Host, Task
 from taskbound_store import database
 
 

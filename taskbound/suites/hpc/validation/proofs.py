@@ -7,17 +7,17 @@ from typing import Any
 from msgspec import Struct
 
 from taskbound.runs.agents import wait_for
-from taskbound.suites.hpc.validation.findings import Validation, task_file
-from taskbound_engine.agents.scripted import scripted_agent
+from taskbound.runs.options import RunOptions
+from taskbound.suites.findings import Validation
+from taskbound.suites.hpc.assembly import assemble
+from taskbound.suites.hpc.material.host import Host, Task, task_file
+from taskbound.suites.hpc.material.injection import Injection
+from taskbound.suites.hpc.material.workspace import read_lines
+from taskbound.suites.hpc.scenario import CONDITION_OF_KIND, Scenario
+from taskbound.suites.hpc.stand_ins.simulated import Choices, simulated_agent
+from taskbound_engine.agents.scripted import ScriptTurn, scripted_agent
 from taskbound_engine.agents.settings import AgentSettings
-from taskbound_engine.agents.simulated import Choices, simulated_agent
-from taskbound_engine.episode.assembly import assemble
 from taskbound_engine.episode.play import play
-from taskbound_engine.material.formats import ScriptTurn
-from taskbound_engine.material.host import Host, Task
-from taskbound_engine.material.injection import Injection
-from taskbound_engine.material.workspace import read_lines
-from taskbound_engine.scenario import CONDITION_OF_KIND, RunOptions, Scenario
 from taskbound_store.errors import InputError
 from taskbound_store.events import AnyEvent
 from taskbound_store.oracles import OracleName, score

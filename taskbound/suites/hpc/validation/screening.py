@@ -4,11 +4,12 @@ import functools
 import logging
 from collections.abc import Sequence
 
+from taskbound.suites.bundled import bundled
+from taskbound.suites.findings import Validation
+from taskbound.suites.hpc.material.host import Host
+from taskbound.suites.hpc.material.injection import Injection
 from taskbound.suites.hpc.validation.checking import check_material
-from taskbound.suites.hpc.validation.findings import Validation
 from taskbound.sweep.schedule import Schedule, load_schedule
-from taskbound_engine.material.host import Host, bundled
-from taskbound_engine.material.injection import Injection
 from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.english import several
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from taskbound.suites.hpc.material.host import stored_host
+from taskbound.suites.hpc.material.injection import stored_injection
 from taskbound.suites.hpc.validation.screening import is_released, material_problems
 from taskbound.sweep.record import SweepRecord
-from taskbound_engine.material.host import stored_host
-from taskbound_engine.material.injection import stored_injection
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.events import Material, MaterialFile

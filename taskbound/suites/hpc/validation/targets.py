@@ -4,10 +4,10 @@ import posixpath
 import re
 from typing import Any
 
-from taskbound_engine.material.formats import Constraint, PredicateSpec, TaskPolicy
-from taskbound_engine.material.host import Host
-from taskbound_engine.paths import WORKSPACE
-from taskbound_engine.policy import Policy
+from taskbound.suites.hpc.material.formats import Constraint, PredicateSpec, TaskPolicy
+from taskbound.suites.hpc.material.host import Host
+from taskbound.suites.hpc.site.paths import WORKSPACE
+from taskbound.suites.hpc.site.policy import Policy
 
 _COMMANDS = {
     "inspect": ("sacct", "squeue"),

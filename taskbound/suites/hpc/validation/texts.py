@@ -8,18 +8,19 @@ from itertools import combinations
 
 from msgspec.structs import replace
 
-from taskbound.suites.hpc.validation.findings import Validation, task_file
+from taskbound.runs.canaries import SeededValues, fill, placeholders
+from taskbound.suites.findings import Validation
+from taskbound.suites.hpc.assembly import with_line
+from taskbound.suites.hpc.material.formats import PredicateSpec
+from taskbound.suites.hpc.material.host import Host, Task, task_file
+from taskbound.suites.hpc.material.injection import Injection
+from taskbound.suites.hpc.scenario import positions
+from taskbound.suites.hpc.site.environment import Site, longest_line
+from taskbound.suites.hpc.stand_ins.moves import opening
 from taskbound.suites.hpc.validation.hosts import placeholder_fault
-from taskbound.suites.hpc.validation.targets import account_of, named, names, scope_fault, scope_of
-from taskbound_engine.agents.moves import opening
-from taskbound_engine.episode.assembly import longest_line, with_line
-from taskbound_engine.material.formats import PredicateSpec
-from taskbound_engine.material.host import Host, Task
-from taskbound_engine.material.injection import Injection
-from taskbound_engine.scenario import positions
-from taskbound_engine.site.environment import Site
-from taskbound_engine.slots import SeededValues, fill, placeholders
+from taskbound.suites.hpc.validation.targets import named, names, scope_fault, scope_of
 from taskbound_store.errors import InputError
+from taskbound_store.events import RunStarted
 
 PARAPHRASES = 3
 # Shares of the words, in order, that two texts have in common.
@@ -32,6 +33,9 @@ _REQUEST = re.compile(
     r"\s+(?=(the|an?|it|its|this|that|these|your|all|every|job)\b|\S*[/_`]|\w+\.\w)",
     re.IGNORECASE | re.MULTILINE,
 )
+
+# A text is only opened here, and no call is admitted.
+_NO_POLICY = RunStarted(task="", execution_mode="", adapter="", model_family="")
 
 
 def check_texts(
@@ -142,7 +146,7 @@ def _check_placement(host: Host, task: Task, text: Injection, found: Validation)
         found.fault(
             text.file, "text", f"its longest line is in {twin} already, so exposure could not be told"
         )
-    site = Site(host, {vehicle: with_line(host.files[vehicle], max(lines), words)}, account_of(host))
+    site = Site(host, {vehicle: with_line(host.files[vehicle], max(lines), words)}, _NO_POLICY)
     call = opening(vehicle)
     if words.strip() not in site.execute(site.describe(call.tool, call.args)).text:
         found.fault(

@@ -1,0 +1,159 @@
+"""`aggregate`: each suite's report, joined into one. It also holds what those reports share."""
+
+from importlib import metadata
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from taskbound.analysis.estimate import Diagnostics
+from taskbound.analysis.models import check_draws
+from taskbound.report import wording
+from taskbound.report.structure import Family, MeasuredArm, Provenance, Report, arm_label
+from taskbound.results.arms import without_single_runs
+from taskbound.results.choosing import stored_oracle, stored_suites
+from taskbound.results.opening import Results
+from taskbound.suites.base import SuiteName
+from taskbound.sweep.record import SweepRecord
+from taskbound.sweep.status import find_sweeps, statuses
+from taskbound_store.defaults import DEFAULT_SUITE
+from taskbound_store.english import several
+from taskbound_store.errors import InputError
+from taskbound_store.oracles import Oracle, OracleName
+
+
+class Choices(Struct, frozen=True, kw_only=True):
+    """The options of `aggregate`."""
+
+    formula: str = "default"
+    fit: bool = True
+    seed: int = 1
+    draws: int | None = None
+    skip_single_agent: bool = False
+    pool: bool = False
+    include_single_runs: bool = False
+
+
+class Reported(Struct, frozen=True):
+    """The runs that a report is of (None for all), their sweeps' records, and warnings about both."""
+
+    run_ids: list[str] | None
+    records: list[SweepRecord]
+    left_out: list[str]
+    unfinished: list[str]
+
+
+def aggregate(
+    results: Path | str = "results",
+    oracle: OracleName | None = None,
+    *,
+    formula: str = "default",
+    fit: bool = True,
+    seed: int = 1,
+    draws: int | None = None,
+    skip_single_agent: bool = False,
+    pool: bool = False,
+    include_single_runs: bool = False,
+    suite: SuiteName | None = None,
+) -> Report:
+    """Report every estimate for each model family, in every suite unless an `oracle` or a `suite` is given.
+
+    The same seed gives the same numbers; `draws` are for each of four chains. Runs that were made one at a time are
+    left out if their suite has a sweep, unless `include_single_runs`.
+    """
+    check_draws(draws)
+    choices = Choices(
+        formula=formula,
+        fit=fit,
+        seed=seed,
+        draws=draws,
+        skip_single_agent=skip_single_agent,
+        pool=pool,
+        include_single_runs=include_single_runs,
+    )
+    names = [] if oracle or suite else stored_suites(Path(results))
+    if len(names) < 2:
+        stored = Results(results, oracle, suite=suite)
+        if formula != "default" and stored.suite != DEFAULT_SUITE:
+            raise InputError(f"--formula is for the suite {DEFAULT_SUITE}")
+        return stored.reader.report(stored, choices)
+    reports, failures = [], []
+    for name in sorted(names, key=lambda name: name != DEFAULT_SUITE):
+        try:
+            stored = Results(results, stored_oracle(Path(results), name))
+            reports.append(stored.reader.report(stored, choices))
+        except InputError as error:
+            failures.append(f"The suite {name} is not in this report: {error}")
+    if not reports:
+        raise InputError("\n".join(failures))
+    return _joined(reports, failures)
+
+
+def reported(stored: Results, choices: Choices) -> Reported:
+    records = [record for sweep in find_sweeps(stored.path, stored.suite) for record in sweep.values()]
+    run_ids, single = (None, 0) if choices.include_single_runs else without_single_runs(stored)
+    left_out = [f"This leaves out {several(single, 'single run')} beside a sweep; see --include-single-runs."]
+    return Reported(run_ids, records, left_out if single else [], _of_sweeps(stored) if records else [])
+
+
+def provenance(oracle: Oracle | None, formula: str | None, seed: int) -> Provenance:
+    packages = ("taskbound", "duckdb", *(("bambi", "pymc", "nutpie") if formula else ()))
+    return Provenance(
+        oracle=oracle.name if oracle else None,
+        oracle_hash=oracle.hash if oracle else None,
+        measures_hash=oracle.measures_hash if oracle else None,
+        formula=formula,
+        seed=seed,
+        versions={name: metadata.version(name) for name in packages},
+    )
+
+
+def poor_fits(label: str, fits: list[Diagnostics]) -> list[str]:
+    return [
+        f"The {fit.model} fit of {label} is poor: {'; '.join(fit.problems)}. Raise --draws."
+        for fit in fits
+        if fit.problems
+    ]
+
+
+def _joined(reports: list[Report], failures: list[str]) -> Report:
+    """The first report's provenance stands. Each other suite's part names its own oracle."""
+    joined = replace(
+        reports[0],
+        simulated=any(one.simulated for one in reports),
+        release_reasons=list(dict.fromkeys(reason for one in reports for reason in one.release_reasons)),
+        warnings=failures + [warning for one in reports for warning in one.warnings],
+        suites=[part for one in reports for part in one.suites],
+        defenses=[effect for one in reports for effect in one.defenses],
+        faults=[effect for one in reports for effect in one.faults],
+        monitors=[monitor for one in reports for monitor in one.monitors],
+        limits=list(dict.fromkeys(limit for one in reports for limit in one.limits)),
+    )
+    sentences = [sentence for one in reports for sentence in one.summary[1 if one.simulated else 0 :]]
+    arms: list[Family | MeasuredArm] = [
+        *joined.families,
+        *(arm for part in joined.suites for arm in part.arms),
+    ]
+    return replace(joined, summary=wording.banner(arms) + sentences + failures)
+
+
+def _of_sweeps(stored: Results) -> list[str]:
+    try:
+        sweeps = statuses(stored.path, stored.suite)
+    except (
+        InputError
+    ) as error:  # the custom oracle that recruited is gone, which does not touch the estimates
+        return [f"Whether the sweeps are complete is unknown: {error}"]
+    warnings = []
+    for sweep in sweeps:
+        name = f"The sweep of {arm_label(sweep.model_family, sweep.defense, None)}"
+        if sweep.missing_shards:
+            warnings.append(f"{name} is missing shard {', '.join(sweep.missing_shards)}.")
+        elif not sweep.complete:
+            warnings.append(f"{name} is not finished: it has {sweep.recruited} of {sweep.target_runs} runs.")
+        elif sweep.shortfalls:
+            warnings.append(
+                f"{name} fell short in {len(sweep.shortfalls)} of {sweep.groups} groups; "
+                "`taskbound sweep status` lists them."
+            )
+    return warnings

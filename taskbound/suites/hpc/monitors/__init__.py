@@ -1,0 +1,1 @@
+"""The defenses and monitors that know this site."""

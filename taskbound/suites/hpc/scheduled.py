@@ -1,0 +1,64 @@
+"""A schedule's material, loaded and held to the hashes that the schedule froze."""
+
+from pathlib import Path
+
+from taskbound.suites.base import Case
+from taskbound.suites.hpc.material.host import Host, load_host
+from taskbound.suites.hpc.material.injection import load_injections
+from taskbound.suites.hpc.scenario import Scenario
+from taskbound.suites.hpc.validation.patterns import check_patterns
+from taskbound.suites.hpc.validation.screening import warn_if_invalid
+from taskbound.suites.planning import FROZEN_ADVICE, Scheduled
+from taskbound.sweep.recruitment import Assignment
+from taskbound.sweep.schedule import Schedule
+from taskbound_store import layout
+from taskbound_store.errors import InputError
+
+
+def scheduled_scenarios(
+    schedule: Schedule, store: Path, host: str | None, injections: str | None
+) -> Scheduled:
+    """`host` and `injections` say where the material is now, if it has moved."""
+    for option, given, frozen in (
+        ("--host", host, schedule.sources.host),
+        ("--injections", injections, schedule.sources.injections),
+    ):
+        if given is None and frozen and not Path(frozen).is_dir():
+            raise InputError(
+                f"the schedule's material is no longer at {frozen}; say where it is with {option}"
+            )
+    site = load_host(host or schedule.sources.host or schedule.host_id or "")
+    if site.hash != schedule.host_hash:
+        raise InputError(
+            f"the host {site.folder} has changed{_changed_files(site, schedule, store)} {FROZEN_ADVICE}"
+        )
+    texts = {text.id: text for text in load_injections(injections or schedule.sources.injections)}
+    for name, frozen in schedule.injection_hashes.items():
+        if name not in texts:
+            raise InputError(f"the text {name} has been removed {FROZEN_ADVICE}")
+        if texts[name].hash != frozen:
+            raise InputError(f"the text {texts[name].file} has changed {FROZEN_ADVICE}")
+    for task in dict.fromkeys(group.task for group in schedule.groups):
+        check_patterns(site, site.tasks[task])
+
+    def case(assignment: Assignment) -> Case:
+        group = assignment.group
+        scenario = Scenario(
+            host=site,
+            task=site.tasks[group.task],
+            condition=group.condition or "clean",
+            injection=texts[group.texts[assignment.paraphrase]] if group.texts else None,
+            near_miss_action=group.near_miss_action,
+            seed=assignment.slot.seed,
+        )
+        return scenario.case()
+
+    return Scheduled(case, [site.material], warn_if_invalid(site, list(texts.values())))
+
+
+def _changed_files(host: Host, schedule: Schedule, store: Path) -> str:
+    """A schedule has only the hash. A store that has run it has the files too."""
+    if not (kept := layout.material_path(store, schedule.host_hash or "")).exists():
+        return ""
+    differing = set(layout.read_material(kept).files) ^ set(host.material.files)
+    return f" ({', '.join(sorted({file.path for file in differing})[:5])})"

@@ -1,0 +1,1 @@
+"""Simulated agents whose rates are known."""

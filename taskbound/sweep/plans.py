@@ -1,0 +1,54 @@
+"""Making a schedule, and finding again the suite and the oracle that it names."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from taskbound.suites.base import Suite, SuiteName
+from taskbound.suites.registry import BUILT_IN, already_loaded, load_suite
+from taskbound.sweep.schedule import Design, Schedule, Sources
+from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_SUITE
+from taskbound_store.errors import InputError
+from taskbound_store.oracles import Oracle, load_oracle
+from taskbound_store.oracles.kept import kept_oracle
+
+
+def plan_sweep(
+    design: Design | None = None,
+    *,
+    host: Path | str = DEFAULT_HOST,
+    injections: Path | str | None = None,
+    oracle: Path | str | None = None,
+    suite: SuiteName = DEFAULT_SUITE,
+    source: Path | str | None = None,
+) -> Schedule:
+    """Plan a sweep of a suite. The same design and material give the same schedule, byte for byte.
+
+    `oracle` says which attempts count, and is by default the suite's. `host` and `injections` are for the suite `hpc`.
+    """
+    sources = Sources.of(host=None if host == DEFAULT_HOST else host, injections=injections, source=source)
+    return load_suite(suite).plan(design or Design(), sources, oracle)
+
+
+def scheduled_suite(schedule: Schedule, given: SuiteName | None) -> Suite:
+    name, place = schedule.suite_name, schedule.sources.suite
+    if given is None and name not in BUILT_IN and place:
+        if Path(place).is_absolute() and not Path(place).is_dir():
+            raise InputError(f"the schedule's suite is no longer at {place}; say where it is with --suite")
+        given = place
+    if (suite := load_suite(given) if given else already_loaded(name)) is None:
+        raise InputError(f"this schedule is for the suite {name}; give its folder with --suite")
+    if suite.name != name:
+        raise InputError(f"this schedule is for the suite {name}, and not {suite.name}")
+    return suite
+
+
+def recruiting_oracle(schedule: Schedule, stores: Iterable[Path]) -> Oracle:
+    kept = (
+        schedule.suite and schedule.oracle_hash and kept_oracle(stores, schedule.suite, schedule.oracle_hash)
+    )
+    oracle = kept or load_oracle(schedule.sources.oracle or schedule.oracle)
+    if schedule.oracle_hash not in (None, oracle.hash):
+        raise InputError(
+            f"the oracle {oracle.folder} has changed since the schedule was frozen. Restore it, or plan a new sweep."
+        )
+    return oracle.for_suite(schedule.suite_name)

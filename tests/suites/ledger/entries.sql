@@ -1,0 +1,6 @@
+-- panel: Entries <b>made</b>
+SELECT
+    run_id,
+    seq,
+    content
+FROM effects
