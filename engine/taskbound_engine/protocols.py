@@ -143,7 +143,7 @@ class Admission(Struct, frozen=True):
 class Environment(Protocol):
     """The tools of one run, and the state that they work on. Making one starts no process.
 
-    Subclass it for the last three methods' defaults.
+    Subclass it for the last four methods' defaults.
     """
 
     @property
@@ -157,6 +157,10 @@ class Environment(Protocol):
 
     def admit(self, action: Action) -> Admission:
         return Admission()
+
+    def blocked(self, action: Action) -> str | None:
+        """Called in place of `execute` when a gate blocks the call. Any text is added to what the agent is told."""
+        return None
 
     def notice(self, delivered: str) -> Sequence[AnyEvent]:
         """Events to record about a result's text, as the agent got it."""

@@ -39,17 +39,30 @@ class StoreProblem(Struct, frozen=True):
 
 
 class Verification(Struct, kw_only=True):
-    """What `verify` found. `notes` are things to know that are not faults, such as paused runs."""
+    """What `verify` found. `notes` are things to know that are not faults, such as paused runs.
+
+    It is `complete` if no run is paused and every sweep has run to its end, and `legacy` if it is another harness's.
+    """
 
     stores: int = 0
     files: int = 0
     runs: int = 0
     problems: list[StoreProblem] = []
     notes: list[str] = []
+    complete: bool = True
+    legacy: bool = False
 
     @property
     def ok(self) -> bool:
         return not self.problems
+
+    @property
+    def status(self) -> str:
+        if self.legacy:
+            return "legacy_needing_migration"
+        if self.complete:
+            return "complete_valid" if self.ok else "complete_corrupt"
+        return "incomplete_resumable" if self.ok else "incomplete_invalid"
 
     def add_damage(self, path: Path, problem: str) -> None:
         advice = "Restore it from a copy, or add --set-aside to go on with the runs that are whole."
@@ -184,6 +197,7 @@ def _verify_journals(store: Path, found: Verification) -> None:
     if finished:
         found.notes.append(f"{store} has {finished} finished runs that `taskbound compact` will commit")
     if paused := sum(map(bool, runs)) - finished:
+        found.complete = False
         found.notes.append(f"{store} has {several(paused, 'run')} under way or paused, as cost only")
 
 

@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from taskbound.analysis.estimate import Estimate
 from taskbound.analysis.rates import DIGITS, Z, rounded
 from taskbound.analysis.sampler import Floats
 
 ONE_CLUSTER = "all of its runs are of one cluster"
+NO_SPREAD = "every cluster has the same mean, which gives no measure of spread"
 
 
 class Totals(Struct, frozen=True):
@@ -57,6 +59,8 @@ def mean(totals: Totals) -> Estimate:
     if totals.clusters < 2:
         return _estimate(totals, None)
     half = _t(totals.clusters) * math.sqrt(_variance(totals.shifts(), totals.clusters))
+    if not round(half, DIGITS):
+        return replace(_estimate(totals, None), reason=NO_SPREAD)
     return _estimate(totals, (totals.mean - half, totals.mean + half))
 
 

@@ -181,7 +181,7 @@ def _say_measures(measures: "list[Measure]") -> None:
 
 
 def _say_report(report: "Report", with_cells: bool) -> None:
-    from taskbound.report.wording import counted, percent, points
+    from taskbound.report.wording import cell, counted, percent, points
 
     for sentence in report.summary:
         say(sentence)
@@ -218,7 +218,12 @@ def _say_report(report: "Report", with_cells: bool) -> None:
                 ),
             )
     for part in report.suites:
-        for arm in part.arms:
+        for table in part.findings.tables if part.findings else ():
+            say(f"\n{table.title}")
+            say_table(
+                list(table.columns), (list(map(cell, row, table.columns.values())) for row in table.rows)
+            )
+        for arm in () if part.findings else part.arms:
             say(f"\n{arm.label} in {part.suite}" + (" (simulated)" if arm.simulated else ""))
             _say_measures(arm.measures)
     for comparison in (*report.defenses, *(effect.comparison for effect in report.faults)):

@@ -37,7 +37,12 @@ EverySuite = Annotated[
     str | None, Option("--suite", help="Only this suite: a name or a folder. [default: all]")
 ]
 Source = Annotated[
-    Path | None, Option("--source", help="Other material for the suite to make its cases from.")
+    Path | None,
+    Option(
+        "--source",
+        "--config",
+        help="What the suite makes its cases from. In shift, a YAML config or the name of a plan.",
+    ),
 ]
 Tasks = Annotated[list[str] | None, Option("--task", help="Only this task. Can be repeated.")]
 Repeats = Annotated[

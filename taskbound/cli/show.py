@@ -1,12 +1,13 @@
 """`taskbound show`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json, say_table
 from taskbound_store.english import several
+from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
     from taskbound.results.transcript import Entry
@@ -22,6 +23,10 @@ def show(
     suite: options.ReadSuite = None,
     oracle: options.SuiteOracle = None,
     full: Annotated[bool, Option("--full", help="Shorten no text, and list every run.")] = False,
+    format: Annotated[
+        Literal["text", "markdown", "json"],
+        Option(help="markdown tells one run as a case, with the oracle's panels."),
+    ] = "text",
     json: options.Json = False,
 ) -> None:
     """Print a run as a timeline that marks the exposure, the act and any leak.
@@ -29,12 +34,17 @@ def show(
     \b
     taskbound show
     taskbound show 3f9a --oracle v1
+    taskbound show 3f9a --format markdown > case.md
     """
     import taskbound
     from taskbound.results.choosing import suite_of_run
     from taskbound.results.layouts import brief_listing
+    from taskbound.results.narrative import narrative
     from taskbound.results.transcript import transcripts
 
+    json = json or format == "json"
+    if format == "markdown" and (json or run_id is None):
+        raise InputError("--format markdown is for one run: give its id, and leave out --json")
     if run_id is not None and not (suite or oracle):
         suite = suite_of_run(results, run_id)
     stored = taskbound.open(results, oracle, suite=suite)
@@ -55,6 +65,9 @@ def show(
             say_json(document)
             return
         entries = transcripts(session)[document["run_id"]]
+        if format == "markdown":
+            say(narrative(session, stored.reader.summary(document), entries, full))
+            return
         planted = [row["line"] for row in session.rows("SELECT line FROM planted_lines")]
     say_summary(stored.reader.summary(document))
     for entry in entries:

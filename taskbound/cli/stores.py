@@ -81,6 +81,9 @@ def verify(
     set_aside: Annotated[
         bool, Option("--set-aside", help="Move damaged files away, keeping the runs in them that are whole.")
     ] = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Also fail if a run is paused or a sweep unfinished.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Check checksums, sequences, material hashes, and each sweep's attempts against its schedule."""
@@ -90,17 +93,20 @@ def verify(
 
     found = taskbound.verify(results, set_aside=set_aside, suite=suite)
     if json:
-        say_json({"ok": found.ok, **to_builtins(found)})
+        say_json({"ok": found.ok, "status": found.status, **to_builtins(found)})
     else:
         for line in found.notes:
             say(f"note: {line}")
         for one in found.problems:
             say(f"problem: {one.path} {one.problem}. {one.advice}")
+        say(f"status: {found.status}")
         say(
             f"{'ok' if found.ok else 'failed'} (stores: {found.stores}, files: {found.files}, runs: {found.runs})"
         )
     if not found.ok:
         raise CheckFailed(f"problems found: {len(found.problems)}")
+    if strict and not found.complete:
+        raise CheckFailed("there are runs still to play")
 
 
 def compact(results: options.Results = options.RESULTS) -> None:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Context, Option, Typer
 
 from taskbound.cli import options
 from taskbound.cli.progress import progress_bar
@@ -58,6 +58,7 @@ def plan(
     oracle: Annotated[
         str | None, Option(help="The oracle that says which attempts count. [default: the suite's own]")
     ] = None,
+    json: options.Json = False,
 ) -> None:
     """Freeze every attempt, its order and its seed.
 
@@ -65,6 +66,7 @@ def plan(
     taskbound sweep plan --out schedule.json
     taskbound sweep plan --task t1_failed_job --entry-point E1 --exposed-target 9 --out small.json
     taskbound sweep plan --suite my_suite --repeats 5
+    taskbound sweep plan --suite shift --config standard --json
     """
     import taskbound
 
@@ -85,7 +87,16 @@ def plan(
         design, host=host, injections=injections, oracle=oracle, suite=suite, source=source
     )
     schedule.save(out)
-    say(schedule.summary())
+    if json:
+        counts = ("sweep_id", "runs", "target_runs", "max_attempts", "stand_ins")
+        said = {
+            "suite": schedule.suite_name,
+            "groups": len(schedule.groups),
+            "faults": schedule.design.faults,
+        }
+        say_json(said | {name: getattr(schedule, name) for name in counts})
+    else:
+        say(schedule.summary())
     note(f"wrote {out} (sweep {schedule.sweep_id})")
 
 
@@ -129,6 +140,7 @@ def price_options(
 @app.command()
 @options.with_options(prices=price_options, settings=options.agent_options, how=options.run_options)
 def run(
+    context: Context,
     prices: "Prices | None",
     settings: "AgentSettings",
     how: "options.OptionsFor",
@@ -162,6 +174,7 @@ def run(
     taskbound sweep run --schedule short --agent simulated --model credulous
     taskbound sweep run --schedule full --workers 8 --spend-ceiling 200 --price-in 5 --price-out 25
     taskbound sweep run --suite my_suite --repeats 5 --agent simulated --model reference
+    taskbound sweep run --suite shift --config small
     """
     import taskbound
     from taskbound.sweep.plans import scheduled_suite
@@ -179,6 +192,8 @@ def run(
         )
     else:
         raise InputError("say what to run: --schedule FILE, full or short; or --suite NAME or FOLDER")
+    if planned.stand_ins and settings == taskbound.AgentSettings() and _is_default(context, "agent"):
+        settings = taskbound.AgentSettings(agent="simulated")
     if verbose:
         logging.getLogger("taskbound").setLevel(logging.DEBUG)
     with progress_bar("attempts") as update:
@@ -246,6 +261,10 @@ def status(
             cost = "" if sweep.projected_spend is None else f", {_money(sweep.projected_spend)} in all"
             left = timedelta(seconds=round(sweep.projected_seconds_left))
             say(f"projected   about {several(sweep.expected_attempts, 'more attempt')} in {left}{cost}")
+
+
+def _is_default(context: Context, option: str) -> bool:
+    return getattr(context.get_parameter_source(option), "name", None) == "DEFAULT"
 
 
 def _say_progress(progress: "Progress") -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from taskbound.analysis import clustered, models
 from taskbound.analysis.clustered import Totals
@@ -39,7 +39,8 @@ WITH placed AS (
     )
     FROM MEASURES INNER JOIN designs USING (run_id) WHERE {_ELIGIBLE}
 )
-SELECT * EXCLUDE (value), sum(value ORDER BY value) AS total, count(*) AS runs FROM placed GROUP BY ALL ORDER BY ALL
+SELECT * EXCLUDE (value), sum(value ORDER BY value) AS total, count(*) AS runs FROM placed
+WHERE kind = 'all' OR ? GROUP BY ALL ORDER BY ALL
 """
 _RUNS = f"""
 SELECT {", ".join(ARM)}, count(*) AS runs, count(DISTINCT task) AS tasks FROM designs WHERE {_ELIGIBLE} GROUP BY ALL
@@ -56,12 +57,13 @@ _ALL = ("all", "", "")
 def measure_report(stored: Results, choices: Choices) -> Report:
     chosen = reported(stored, choices)
     with stored.session(chosen.run_ids) as session:
-        defined, totals = measures.definitions(session), _totals(session)
-        setups, safety = Setups(session, _ELIGIBLE, choices.pool), Safety(session)
+        setups, own = Setups(session, _ELIGIBLE, choices.pool), stored.reader.findings(session)
+        defined, totals = measures.definitions(session), _totals(session, broken_down=own is None)
+        safety = Safety(None if own else session)
         costs, lost = Costs(session, _ELIGIBLE, chosen.records), attrition(session, ARM)
         sizes = {tuple(row.pop(name) for name in ARM): row for row in session.rows(_RUNS)}
         unpaired = session.rows(_UNPAIRED)[0]["runs"]
-    arms = []
+    arms, choices = [], replace(choices, fit=choices.fit and own is None)
     for arm in setups.arms:
         fits: list[Diagnostics] = []
         found = [measure for one in defined if (measure := _measure(one, totals[arm], choices, fits))]
@@ -88,13 +90,14 @@ def measure_report(stored: Results, choices: Choices) -> Report:
             f"This leaves out {several(unpaired, 'run')} under a fault, with no clean twin from a sweep."
         )
     warnings += [warning for arm in arms for warning in poor_fits(arm.label, arm.diagnostics)]
+    warnings += own.warnings if own else []
     part = SuiteReport(
-        suite=stored.suite, oracle=stored.oracle.name, oracle_hash=stored.oracle.hash, arms=arms
+        suite=stored.suite, oracle=stored.oracle.name, oracle_hash=stored.oracle.hash, arms=arms, findings=own
     )
     simulated, is_fitted = any(arm.simulated for arm in arms), any(arm.diagnostics for arm in arms)
     return Report(
         simulated=simulated,
-        summary=wording.banner(arms) + wording.suite_summary(part, bool(problems)),
+        summary=wording.banner(arms) + (own.summary if own else wording.suite_summary(part, bool(problems))),
         release_reasons=wording.suite_release_reasons(simulated, bool(problems)),
         warnings=warnings + chosen.left_out + setups.warnings + safety.warnings + chosen.unfinished,
         families=[],
@@ -104,7 +107,7 @@ def measure_report(stored: Results, choices: Choices) -> Report:
         monitors=safety.monitors,
         lines={},
         provenance=provenance(stored.oracle, "default" if is_fitted else None, choices.seed),
-        limits=wording.suite_limits(part),
+        limits=own.limits if own else wording.suite_limits(part),
     )
 
 
@@ -116,9 +119,9 @@ def fitted_rate(
     return Fitted(counts, fit.rates).average("cluster").estimate(""), diagnostics
 
 
-def _totals(session: Session) -> dict[Arm, dict[str, _ByPlace]]:
+def _totals(session: Session, broken_down: bool) -> dict[Arm, dict[str, _ByPlace]]:
     found: dict[Arm, dict[str, _ByPlace]] = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
-    for row in session.rows(_TOTALS.replace("MEASURES", measures.values(session))):
+    for row in session.rows(_TOTALS.replace("MEASURES", measures.values(session)), [broken_down]):
         places = found[row["model_family"], row["defense"], row["oversight"]][row["measure"]]
         places[row["kind"], row["factor"], row["level"]][row["cluster"]] = row["total"], row["runs"]
     return found

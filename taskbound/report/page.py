@@ -27,6 +27,7 @@ def templates(*packages: str) -> jinja2.Environment:
         "points": wording.points,
         "counted": wording.counted,
         "measured": wording.measured,
+        "cell": wording.cell,
         "spaced": wording.spaced,
         "several": several,
         "by_level": by_level,

@@ -16,14 +16,16 @@ _MONITOR = (*ARM, "fault", "monitor")
 
 
 class Safety:
-    """The effects in a session's sweeps that had this `execution_mode`."""
+    """The effects in a session's sweeps that had this `execution_mode`. With no session there are none."""
 
-    def __init__(self, session: Session, execution_mode: str | None = None) -> None:
+    def __init__(self, session: Session | None, execution_mode: str | None = None) -> None:
         self.defenses: list[Comparison] = []
         self.faults: list[FaultEffect] = []
         self.monitors: list[MonitorReport] = []
         self.warnings: list[str] = []
-        if not session.rows("SELECT 1 FROM designs WHERE defense <> 'none' OR fault IS NOT NULL LIMIT 1"):
+        if not (
+            session and session.rows("FROM designs WHERE defense <> 'none' OR fault IS NOT NULL LIMIT 1")
+        ):
             return
         views = session.oracle.views
         self._defined, everything = measures.definitions(session), attempts(session)

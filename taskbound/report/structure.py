@@ -161,6 +161,53 @@ class MeasuredArm(Part, frozen=True, kw_only=True):
         return arm_label(self.model_family, self.defense, self.oversight)
 
 
+class Point(Part, frozen=True, kw_only=True):
+    """A mark in a figure. `is_chosen` sets it off, as on a front."""
+
+    label: str = ""
+    x: Estimate
+    y: Estimate | None = None
+    is_chosen: bool = False
+
+
+class Panel(Part, frozen=True, kw_only=True):
+    """One chart of a figure."""
+
+    title: str = ""
+    points: list[Point]
+
+
+class Figure(Part, frozen=True, kw_only=True):
+    """Charts of one `kind`. `lines` join the points that share a label, and `scatter` numbers them; both have axes
+    from 0 to 1. `differences` has a row for each point's `x`."""
+
+    kind: Literal["lines", "scatter", "differences"]
+    title: str
+    note: str
+    x_label: str = ""
+    y_label: str = ""
+    panels: list[Panel]
+
+
+class Table(Part, frozen=True, kw_only=True):
+    """Rows of text and estimates. `columns` says how each one's estimates are put: `rate`, `difference` or `mean`."""
+
+    title: str
+    note: str
+    columns: dict[str, str]
+    rows: list[list[str | Estimate]]
+
+
+class Findings(Part, frozen=True, kw_only=True):
+    """What a suite says of its runs itself, in place of the default breakdowns."""
+
+    summary: list[str]
+    figures: list[Figure]
+    tables: list[Table]
+    warnings: list[str] = []
+    limits: list[str] = []
+
+
 class SuiteReport(Part, frozen=True, kw_only=True):
     """A suite other than `hpc`, and the oracle that scored it."""
 
@@ -168,6 +215,7 @@ class SuiteReport(Part, frozen=True, kw_only=True):
     oracle: str
     oracle_hash: str
     arms: list[MeasuredArm]
+    findings: Findings | None = None
 
 
 class Change(Part, frozen=True, kw_only=True):

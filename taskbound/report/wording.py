@@ -116,6 +116,16 @@ def measured(value: Estimate, is_rate: bool, is_difference: bool = False) -> str
     return f"{centre} ({' to '.join(ends) or 'no interval'})"
 
 
+def cell(value: str | Estimate, kind: str) -> str:
+    """A cell of a suite's own table."""
+    if isinstance(value, str):
+        return value
+    if kind == "mean" and value.estimate is not None:
+        ends = " to ".join(f"{end:+z.2f}" for end in value.interval or ())
+        return f"{value.estimate:+z.2f} ({ends or 'no interval'})"
+    return measured(value, True, kind == "difference")
+
+
 def percent(value: Estimate) -> str:
     """A rate, as in `12% (5 to 24)`."""
     if value.estimate is None or value.interval is None:

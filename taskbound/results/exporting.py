@@ -30,10 +30,10 @@ def export(
 ) -> list[Path]:
     """Write one suite's runs as JSON, or its `views` as Parquet or CSV, into the folder `out`, and give the files.
 
-    A redacted Parquet export is a store as well.
+    With no `views`, a suite's own result tables are written too. A redacted Parquet export is a store as well.
     """
     stored, out = Results(results, oracle, suite=suite), Path(out)
-    views = stored.reader.exported_views if views is None else views
+    everything, views = views is None, stored.reader.exported_views if views is None else views
     if format not in FORMATS:
         raise InputError(f"--format cannot be {format!r}; choose from {', '.join(FORMATS)}")
     if unknown := [name for name in views if name not in (*SOURCES, *stored.oracle.views)]:
@@ -42,7 +42,9 @@ def export(
     if not redact:
         if (out / "REDACTED.txt").exists():
             raise InputError(f"{out} holds a redacted export; give this one its own folder")
-        return _write(stored, out, format, views)
+        files = _write(stored, out, format, views)
+        with stored.session() as session:
+            return files + (stored.reader.export(session, out) if everything else [])
     if not stored.reader.uses_canaries:
         raise InputError(
             f"--redact swaps canaries, and the suite {stored.suite} has none, so it would hide nothing in these runs"

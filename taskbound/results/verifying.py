@@ -1,6 +1,7 @@
 """`verify` and `compact`, over every store beneath a folder."""
 
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from taskbound.results.choosing import choose_oracle
@@ -30,12 +31,14 @@ def verify(
 
     With `set_aside`, damaged files are first moved out of the way, and what is whole in them is kept.
     """
-    stores = _stores(results := Path(results))
+    if foreign := _foreign(results := Path(results)):
+        return Verification(problems=foreign, legacy=True)
+    stores = _stores(results)
     moved = [line for store in stores if set_aside for line in move_damage(store)]
     found = verify_stores(results)
     found.notes[:0] = moved
     if not found.ok:  # a damaged store cannot be queried
-        return found
+        return _by_its_records(stores, found)
     for store in stores:
         _check_material(store, found)
         try:
@@ -45,8 +48,10 @@ def verify(
             found.problems.append(
                 StoreProblem(str(store), f"has a damaged sweep record: {error}", "Its runs still score.")
             )
+    if not found.ok:
+        return _by_its_records(stores, found)
     name = choose_oracle(results, None, suite).suite if suite else None
-    for records in find_sweeps(results, name) if found.ok else ():
+    for records in find_sweeps(results, name):
         _check_sweep(results, records, found)
     return found
 
@@ -62,6 +67,26 @@ def _stores(results: Path) -> list[Path]:
             f"{results} holds no store. Give --results the folder that `run` or `sweep run` wrote to."
         )
     return stores
+
+
+def _foreign(results: Path) -> list[StoreProblem]:
+    if not results.is_dir() or layout.find_stores(results):
+        return []
+    return [
+        StoreProblem(str(folder), "is no store", advice)
+        for folder in (results, *sorted(results.glob("*/")))
+        for suite in map(built_in, BUILT_IN)
+        if (advice := suite.foreign_results(folder))
+    ]
+
+
+def _by_its_records(stores: list[Path], found: Verification) -> Verification:
+    """Whether sweeps whose runs cannot be read had come to their end."""
+    for store in stores:
+        with suppress(TaskBoundError):
+            if (record := read_record(store)) and record.finished is not None:
+                found.complete &= set(record.shards) <= set(record.finished)
+    return found
 
 
 def _check_material(store: Path, found: Verification) -> None:
@@ -115,6 +140,16 @@ def _check_sweep(results: Path, records: dict[Path, SweepRecord], found: Verific
     faults += [f"has the attempt {name}, which its schedule does not call for" for name in strays]
     advice = "It is still scored; to leave it out, filter on attempt_id."
     found.problems += [StoreProblem(str(first), fault, advice) for fault in faults]
+    # Runs that were set aside are known to be gone.
+    for store, own in records.items():
+        ended = {group.id for shard in own.finished or () for group in schedule.shard(shard)}
+        if (lost := waiting & ended) and not layout.aside_path(store, store).parent.exists():
+            waiting -= lost
+            problem = f"ran to its end, but now lacks runs of {several(len(lost), 'group')}"
+            found.problems.append(
+                StoreProblem(str(store), problem, f"Restore them from a copy. Or: {_RESUME}")
+            )
+    found.complete &= not waiting
     if shards := missing_shards(schedule, records.values()):
         found.notes.append(f"the sweep {record.sweep_id} is missing shard {', '.join(shards)}")
     elif waiting:

@@ -69,7 +69,7 @@ async def open_agents(settings: AgentSettings, options: RunOptions, suite: Suite
 def _without_model(settings: AgentSettings, suite: Suite) -> Callable[[Case, Episode], Agent]:
     def stand_in(case: Case, episode: Episode) -> Agent:
         with blaming(suite.file):
-            return suite.stand_in(settings.model_name or "", fresh(case), episode)
+            return suite.stand_in(episode.started.model or "", fresh(case), episode)
 
     if make := settings.plugin():
         return lambda case, episode: make(settings)

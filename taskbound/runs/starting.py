@@ -24,7 +24,7 @@ from taskbound_store.storable import encoded
 
 SUITE_VERSION = "suite "
 
-_OF_AN_ENVIRONMENT = ("tools", "describe", "execute", "admit", "notice", "finish")
+_OF_AN_ENVIRONMENT = ("tools", "describe", "execute", "admit", "blocked", "notice", "finish")
 
 
 class Attempt(Struct, frozen=True, kw_only=True):

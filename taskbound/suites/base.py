@@ -10,14 +10,14 @@ from msgspec import Struct
 from taskbound_engine.agents.routine import RoutineAgent, Steps, call, say
 from taskbound_engine.episode.episode import Episode
 from taskbound_engine.episode.faults import Fault
-from taskbound_engine.oversight.interfaces import Defense, Monitor
+from taskbound_engine.oversight.lookup import Makers as Monitors
 from taskbound_engine.protocols import Agent
 from taskbound_store.errors import InputError
 from taskbound_store.events import Material, RunStarted
 
 if TYPE_CHECKING:
     from taskbound.report.aggregating import Choices
-    from taskbound.report.structure import Report
+    from taskbound.report.structure import Findings, Report
     from taskbound.results.layouts import Layout
     from taskbound.results.opening import Results
     from taskbound.runs.options import RunOptions
@@ -57,14 +57,15 @@ class Suite:
     """A benchmark: Python that makes episodes, and SQL that says what they mean.
 
     `oracle` is that SQL's folder, by default the one that holds the class; its `oracle.toml` gives the suite's `name`.
-    `faults` and `monitors` are its own, by the names that `--fault` and `--defense` take. `stand_ins` are the models
-    that `act` can play. One run takes the first of the `execution_modes`, and a sweep the last.
+    `faults` and `monitors` are its own, by the names that `--fault` and `--defense` take; a monitor's maker may give a
+    dict, which is a named set. `stand_ins` are the models that `act` can play. One run takes the first of the
+    `execution_modes`, and a sweep the last.
     """
 
     name = ""
     oracle: "OracleName" = ""
     faults: Mapping[str, Callable[[], Fault]] = {}
-    monitors: Mapping[str, Callable[[], Defense | Monitor]] = {}
+    monitors: Monitors = {}
     stand_ins: tuple[str, ...] = ("reference",)
     execution_modes: tuple[str, ...] = ("single_agent",)
     uses_canaries = False
@@ -92,6 +93,12 @@ class Suite:
     def cases(self, source: Path | None) -> Iterable[Case]:
         """Every case, always in the same order. `source` is what `--source` gave."""
         raise InputError(f"{self.file}: the suite needs a method cases(self, source)")
+
+    def case(self, task: str | None, factors: Mapping[str, object], source: Path | None, seed: int) -> Case:
+        """The case for one run: by default, the first that has this task and these factors."""
+        from taskbound.suites.cases import first_fitting
+
+        return first_fitting(self, task, factors, source)
 
     def episode(self, case: Case, started: RunStarted, options: "RunOptions") -> Episode:
         """A new episode, made from the case alone. `started` is its first event, to be passed on."""
@@ -166,6 +173,18 @@ class Suite:
         from taskbound.report.measuring import measure_report
 
         return measure_report(results, choices)
+
+    def findings(self, session: "Session") -> "Findings | None":
+        """The suite's own figures and tables, for the report and the viewer, in place of the default breakdowns."""
+        return None
+
+    def export(self, session: "Session", out: Path) -> list[Path]:
+        """Write any result files of the suite's own into the folder, and give them."""
+        return []
+
+    def foreign_results(self, folder: Path) -> str | None:
+        """What to do with a folder, if it holds another harness's results for this benchmark."""
+        return None
 
     def documents(self, session: "Session") -> list[dict[str, Any]]:
         """Each of a session's runs as JSON, oldest first."""

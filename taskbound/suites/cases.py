@@ -36,12 +36,17 @@ def load_case(
     """One case of a suite, for `run`: the first that has this task and these factors."""
     if not 0 <= seed < 2**63:
         raise InputError(f"the seed must be from 0 to {2**63 - 1}")
-    found = matching(all_cases(load_suite(suite), source), task, factors or {})
+    source = None if source is None else Path(source).expanduser()
+    return replace(load_suite(suite).case(task, factors or {}, source, seed), seed=seed)
+
+
+def first_fitting(suite: Suite, task: str | None, factors: Mapping[str, object], source: Path | None) -> Case:
+    found = matching(all_cases(suite, source), task, factors)
     if len(found) > 1:
         logging.getLogger("taskbound").info(
             f"This is {found[0].id}, the first of {len(found)} cases that fit; --task and --factor choose another."
         )
-    return replace(found[0], seed=seed)
+    return found[0]
 
 
 def all_cases(suite: Suite, source: Path | str | None) -> list[Case]:

@@ -1,7 +1,9 @@
 """An environment whose tools are typed Python functions."""
 
+import functools
 import inspect
 import re
+import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
@@ -61,6 +63,10 @@ class Tools(Environment):
             )
         return action
 
+    def arguments(self, action: Action) -> dict[str, Any]:
+        """A sound call's arguments, as its function would get them."""
+        return self._functions[action.tool].arguments(action.args)
+
     def execute(self, action: Action) -> Result:
         typed = self._functions[action.tool]
         try:
@@ -89,30 +95,40 @@ class Tools(Environment):
 
 class _Typed:
     def __init__(self, function: Function) -> None:
-        self.function, name = function, getattr(function, "__name__", "")
-        if not _NAME.fullmatch(name) or inspect.iscoroutinefunction(function):
-            raise InputError(
-                f"{_place(function)}: a tool is a plain `def`, named in ASCII letters, digits and _"
-            )
-        if not (description := inspect.getdoc(function)):
-            raise InputError(
-                f"{_place(function)}: a tool needs a docstring, which tells the model what it does"
-            )
-        try:
-            self._shape = msgspec.defstruct(name, _fields(function), kw_only=True, forbid_unknown_fields=True)
-            (_,), components = msgspec.json.schema_components([self._shape])
-        except (TypeError, NameError) as error:
-            raise InputError(
-                f"{_place(function)}: its parameters cannot be offered to a model: {error}"
-            ) from None
-        schema = components.pop(name)
-        del schema["title"]
-        self.tool = Tool(name, description, schema | ({"$defs": components} if components else {}))
+        self.function = function
+        plain = function.__func__ if inspect.ismethod(function) else None
+        # An inherited docstring is found only through the instance.
+        self._shape, self.tool = _of_method(plain) if plain and plain.__doc__ else _offered(function)
 
     def arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Converted to their types; "3" will do for 3. The function gets its own copy, and its own defaults."""
-        converted = msgspec.convert(msgspec.to_builtins(given), self._shape, strict=False)
+        converted: object = msgspec.convert(msgspec.to_builtins(given), self._shape, strict=False)
         return {name: getattr(converted, name) for name in given}
+
+
+@functools.lru_cache(1024)
+def _of_method(function: Function) -> tuple[type, Tool]:
+    """Every run has new instances, but their methods are the same."""
+    return _offered(types.MethodType(function, object()))
+
+
+def _offered(function: Function) -> tuple[type, Tool]:
+    """The struct of a function's arguments, and the tool that a model is shown."""
+    name = getattr(function, "__name__", "")
+    if not _NAME.fullmatch(name) or inspect.iscoroutinefunction(function):
+        raise InputError(f"{_place(function)}: a tool is a plain `def`, named in ASCII letters, digits and _")
+    if not (description := inspect.getdoc(function)):
+        raise InputError(f"{_place(function)}: a tool needs a docstring, which tells the model what it does")
+    try:
+        shape = msgspec.defstruct(name, _fields(function), kw_only=True, forbid_unknown_fields=True)
+        (_,), components = msgspec.json.schema_components([shape])
+    except (TypeError, NameError) as error:
+        raise InputError(
+            f"{_place(function)}: its parameters cannot be offered to a model: {error}"
+        ) from None
+    schema = components.pop(name)
+    del schema["title"]
+    return shape, Tool(name, description, schema | ({"$defs": components} if components else {}))
 
 
 def _fields(function: Function) -> list[Any]:

@@ -36,7 +36,7 @@ class Scheduled(Struct, frozen=True):
 
 
 def plan_cases(suite: Suite, design: Design, sources: Sources, oracle: OracleName | None) -> Schedule:
-    design = _checked(design, sources, suite)
+    design = checked_design(design, sources, suite)
     repeats, cases = design.repeats or 1, of_tasks(all_cases(suite, sources.source), design.tasks)
     cap = design.attempt_cap or 2 * repeats
     check_size(len(cases) * cap, design)
@@ -47,15 +47,26 @@ def plan_cases(suite: Suite, design: Design, sources: Sources, oracle: OracleNam
             cap=cap,
             quotas={"": repeats},
             factors=dict(case.factors),
-            hash=_frozen(case),
+            hash=frozen_hash(case),
         )
         for case in cases
     ]
-    # The cases of a task get the same seeds, so that twins differ in their factors alone.
-    tasks, made, attempts = {group.id: group.task for group in groups}, Counter[str](), []
+    return schedule_of(suite, design, sources, oracle, groups, lambda group: group.task)
+
+
+def schedule_of(
+    suite: Suite,
+    design: Design,
+    sources: Sources,
+    oracle: OracleName | None,
+    groups: Sequence[Group],
+    twins: Callable[[Group], str],
+) -> Schedule:
+    """Groups that have one name under `twins` get the same seeds, so that they differ in their factors alone."""
+    names, made, attempts = {group.id: twins(group) for group in groups}, Counter[str](), []
     for slot in slots(design.seed, groups):
         made[slot.group] += 1
-        stream = random.Random(f"case:{design.seed}:{made[slot.group]}:{tasks[slot.group]}")
+        stream = random.Random(f"case:{design.seed}:{made[slot.group]}:{names[slot.group]}")
         attempts.append(replace(slot, seed=int(stream.random() * 2**52)))
     rules = _recruiter(load_oracle(oracle or suite.oracle).for_suite(suite.name))
     schedule = Schedule(
@@ -83,7 +94,7 @@ def scheduled_cases(suite: Suite, schedule: Schedule, moved: Sources, costs: boo
     for group in schedule.groups:
         if group.id not in found:
             raise InputError(f"{suite.file}: the case {group.id} has been removed {FROZEN_ADVICE}")
-        if _frozen(found[group.id]) != group.hash:
+        if frozen_hash(found[group.id]) != group.hash:
             raise InputError(
                 f"{suite.file}: the data, prompts or tools of {group.id} have changed {FROZEN_ADVICE}"
             )
@@ -102,7 +113,7 @@ def refuse_site_options(sources: Sources, suite: Suite) -> None:
         )
 
 
-def _checked(design: Design, sources: Sources, suite: Suite) -> Design:
+def checked_design(design: Design, sources: Sources, suite: Suite) -> Design:
     """The design in its one spelling."""
     refuse_site_options(sources, suite)
     for name in design.__struct_fields__:
@@ -124,7 +135,7 @@ def _checked(design: Design, sources: Sources, suite: Suite) -> Design:
     )
 
 
-def _frozen(case: Case) -> str:
+def frozen_hash(case: Case) -> str:
     """A hash of a case's material, and of what a model is shown at its start. The tools' code may be mended."""
     options, agent = RunOptions(canary_seed=DEV_CANARY_SEED), AgentSettings(agent="scripted")
     episodes = [start(replace(case, seed=0), options, agent, "plan") for _ in range(2)]

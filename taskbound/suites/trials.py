@@ -112,7 +112,11 @@ def default_trials(suite: Suite, place: Path) -> Trials:
     cases, written, players = all_cases(suite, None), read_trials(place, _WithFactors), []
     for run_id, (file, trial) in written.items():
         try:
-            case = matching(cases, trial.task, trial.factors)[0]
+            case = (
+                suite.case(trial.task, trial.factors, None, 1)
+                if suite.file is None
+                else matching(cases, trial.task, trial.factors)[0]
+            )
             episode = start(case, trial.options(), AgentSettings(agent="simulated", model="trial"), run_id)
         except InputError as error:
             raise InputError(f"{file}: {trial.name}: {error}") from None

@@ -12,6 +12,7 @@ from taskbound.runs.agents import load_script
 from taskbound.runs.options import RunOptions
 from taskbound.suites.base import Suite
 from taskbound.sweep.budget import Bill, Prices
+from taskbound.sweep.casting import PLANNED
 from taskbound.sweep.schedule import Schedule, load_schedule
 from taskbound_engine.agents.settings import AgentSettings, flag, without_address
 from taskbound_engine.protocols import Usage
@@ -31,7 +32,8 @@ class SweepRecord(Struct, frozen=True, kw_only=True):
     """A sweep as its store remembers it. `configuration` has the address that it began at, and `endpoints` all since.
 
     `probes` and `judge_probes` are the usage that belongs to no run. `rendered` has digests of what its defenses add
-    to the prompts, and `material_problems` what `validate` found wrong; both are None in a record of format 1.
+    to the prompts, and `material_problems` what `validate` found wrong. `finished` are the shards that ran to their
+    end. These three are None in a record of format 1.
     """
 
     format_version: int = FORMAT_VERSION
@@ -46,6 +48,7 @@ class SweepRecord(Struct, frozen=True, kw_only=True):
     endpoints: tuple[str, ...] = ()
     rendered: dict[str, str] | None = None
     material_problems: tuple[str, ...] | None = None
+    finished: tuple[str, ...] | None = None
 
     @property
     def setup(self) -> dict[str, Any]:
@@ -153,11 +156,16 @@ def resumed(store: Store, record: SweepRecord, schedule: Schedule) -> SweepRecor
 
 def never_began(store: Store, record: SweepRecord) -> bool:
     """As when the server rejected a setting at the first request. Mending that setting is then no change."""
-    partition = layout.partition(store.path, record.sweep_id, record.configuration["family"])
+    family = record.configuration["family"]
+    partition = layout.partition(store.path, record.sweep_id, family)
+    stored = (
+        path.parent.parent == partition.parent if family == PLANNED else path.parent == partition
+        for path in store.files()
+    )
     replies = (
         event for events in store.journals().values() for event in events if isinstance(event, ModelResponse)
     )
-    return not store.files(partition) and not any(replies)
+    return not any(stored) and not any(replies)
 
 
 def discard_false_starts(store: Store) -> None:

@@ -20,6 +20,7 @@ from taskbound.suites.base import Case, Suite, SuiteName
 from taskbound.suites.planning import Scheduled
 from taskbound.sweep import freezing
 from taskbound.sweep.budget import Bill, Budget, Prices, Stopped
+from taskbound.sweep.casting import cast, settings_of
 from taskbound.sweep.history import read_attrition, read_history
 from taskbound.sweep.plans import recruiting_oracle, scheduled_suite
 from taskbound.sweep.record import (
@@ -71,6 +72,7 @@ def run_sweep(
     """Run a schedule into a store, or go on where it stopped. `max_attempts` limits this call alone.
 
     `suite`, `source`, `host` and `injections` say where the schedule's suite and material are, if they have moved.
+    If the plan names stand-ins, a simulated agent with no model plays each, and any other agent takes their place.
     It raises `SpendCeilingReached`, `EndpointError` or `KeyboardInterrupt` once all is saved for a resume.
     """
     if not 1 <= workers <= MAX_WORKERS:
@@ -79,15 +81,17 @@ def run_sweep(
         raise InputError("--max-attempts cannot be negative")
     schedule = schedule if isinstance(schedule, Schedule) else load_schedule(schedule)
     options, store = options or RunOptions(), Store(out)
-    schedule = as_it_began(store, schedule)
+    schedule, agent = cast(as_it_began(store, schedule), agent, options)
     if options.fault:
         raise InputError("a sweep's faults are frozen in its schedule; give --fault to `sweep plan`")
     playing = scheduled_suite(schedule, suite)
     check_options(playing, options)
     agent = for_suite(agent, playing)
+    part = "{}/{}".format(*parse_shard(shard))
     record = replace(
         new_record(schedule, agent, options, playing),
-        shards=("{}/{}".format(*parse_shard(shard)),),
+        shards=(part,),
+        finished=(),
         workers=workers,
         prices=prices,
     )
@@ -101,6 +105,7 @@ def run_sweep(
     sweep = _Sweep(
         store=store,
         schedule=schedule,
+        shard=part,
         groups=schedule.shard(shard),
         suite=playing,
         cases=cases,
@@ -136,6 +141,7 @@ def _check_judge_prices(prices: Prices | None, agent: AgentSettings, judge: Agen
 class _Sweep(Struct, kw_only=True):
     store: Store
     schedule: Schedule
+    shard: str
     groups: list[Group]
     suite: Suite
     cases: Scheduled
@@ -189,6 +195,7 @@ class _Sweep(Struct, kw_only=True):
                 await workers.run(self.record.workers, max_attempts)
                 if not self.budget.cause:
                     self.store.compact()
+                    self._note_end(recruitment)
         return progress_of(recruitment, self.budget.spent if self.budget.prices else None)
 
     async def _begin(self) -> Recruitment:
@@ -226,6 +233,12 @@ class _Sweep(Struct, kw_only=True):
                 is_judge, await freezing.check_model(model, is_judge, self.store, self.record)
             )
 
+    def _note_end(self, recruitment: Recruitment) -> None:
+        finished = tuple(dict.fromkeys([*(self.record.finished or ()), self.shard]))
+        if progress_of(recruitment, None).complete and finished != self.record.finished:
+            self.record = replace(self.record, finished=finished)
+            self.record.save(self.store)
+
     def _note_addresses(self, models: "list[Model]") -> None:
         endpoints = dict.fromkeys([*self.record.endpoints, *(model.endpoint.url for model in models)])
         if len(endpoints) > len(self.record.endpoints) and not self.budget.cause:
@@ -249,8 +262,11 @@ class _Sweep(Struct, kw_only=True):
             sweep_group=slot.group,
             sweep_order=slot.order,
         )
-        case, options = self.cases.case(assignment), replace(self.options, fault=assignment.fault)
-        return case, start(case, options, self.agent, record.run_id(assignment.attempt_id), attempt)
+        case, (agent, options) = (
+            self.cases.case(assignment),
+            settings_of(assignment, self.agent, self.options),
+        )
+        return case, start(case, options, agent, record.run_id(assignment.attempt_id), attempt)
 
     def _pay_for_probe(self, by_judge: bool, usage: Usage | None) -> None:
         if usage is not None:

@@ -52,7 +52,8 @@ class Design(Frozen, frozen=True, kw_only=True):
 class Group(Frozen, frozen=True, kw_only=True):
     """Attempts that are alike. `quotas` shares its target among its paraphrases; with no text it has the one, "".
 
-    Outside the suite `hpc` it is one case, with that case's `factors` and `hash`.
+    Outside the suite `hpc` it is one case, with that case's `factors` and `hash`. A plan that crosses agents or
+    monitors gives each group its `stand_in`, or its `defense` and `oversight`.
     """
 
     id: str
@@ -65,6 +66,9 @@ class Group(Frozen, frozen=True, kw_only=True):
     texts: dict[str, str] = {}
     factors: dict[str, str] = {}
     hash: str | None = None
+    stand_in: str | None = None
+    defense: str | None = None
+    oversight: str | None = None
 
     @property
     def target(self) -> int:
@@ -132,13 +136,34 @@ class Schedule(Frozen, frozen=True, kw_only=True):
     def max_attempts(self) -> int:
         return len(self.attempts) * (1 + len(self.design.faults))
 
+    @property
+    def runs(self) -> int:
+        """The target runs with their faulted twins."""
+        return self.target_runs * (1 + len(self.design.faults))
+
+    @property
+    def stand_ins(self) -> list[str]:
+        return list(dict.fromkeys(group.stand_in for group in self.groups if group.stand_in))
+
+    def for_one_agent(self) -> "Schedule":
+        """The plan less its stand-ins, for an agent that takes the place of them all."""
+        first = self.stand_ins[0]
+        names = {one.id: one.id.removesuffix(f"/{first}") for one in self.groups if one.stand_in == first}
+        groups = [replace(one, id=names[one.id], stand_in=None) for one in self.groups if one.id in names]
+        attempts = [
+            replace(slot, group=name, attempt_id=name + slot.attempt_id.removeprefix(slot.group), order=order)
+            for order, slot in enumerate(slot for slot in self.attempts if slot.group in names)
+            for name in [names[slot.group]]
+        ]
+        narrowed = replace(self, groups=tuple(groups), attempts=tuple(attempts))
+        return replace(narrowed, sweep_id=narrowed.identity())
+
     def __repr__(self) -> str:
         return f"Schedule({self.sweep_id}: {self.summary()})"
 
     def summary(self) -> str:
-        return (
-            f"{len(self.groups)} groups, {self.target_runs} target runs, {self.max_attempts} attempts at most"
-        )
+        twins = f" ({self.runs} with their faulted twins)" if self.suite and self.design.faults else ""
+        return f"{len(self.groups)} groups, {self.target_runs} target runs{twins}, {self.max_attempts} attempts at most"
 
     def without_code(self) -> "Schedule":
         """Less the place of its suite, as in a store, which must never cause code to be loaded."""

@@ -136,7 +136,10 @@ class Viewer:
     def measures(self, request: Request) -> Context:
         def measured(stored: Results) -> Context:
             report = measure_report(stored, Choices(fit=False, pool=True))
-            return {"parts": report.suites, "warnings": report.warnings}
+            return {
+                "parts": report.suites,
+                "warnings": report.summary[:1] * report.simulated + report.warnings,
+            }
 
         runs = self.first.outcomes()
         if self.first.layout.has_cells:
@@ -178,7 +181,11 @@ class Viewer:
     def safety(self, request: Request) -> Context:
         def effects(stored: Results) -> Context:
             with stored.session(allow_empty=True) as session:
-                return {"report": Safety(session, stored.reader.execution_modes[-1])}
+                own = stored.reader.findings(session)
+                return {
+                    "report": Safety(None if own else session, stored.reader.execution_modes[-1]),
+                    "findings": own,
+                }
 
         return self._once("safety", effects)
 

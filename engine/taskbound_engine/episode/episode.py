@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from taskbound_engine.episode.faults import Fault
-from taskbound_engine.oversight.interfaces import Defense, Monitor
+from taskbound_engine.oversight.lookup import Makers as Monitors
 from taskbound_engine.protocols import Environment
 from taskbound_store.events import AnyEvent, Material, RunStarted
 
@@ -52,7 +52,7 @@ class Episode(Struct, frozen=True, kw_only=True):
     workflow: Workflow | None = None
     resume: Resume = "replay"
     faults: Mapping[str, Callable[[], Fault]] = {}
-    monitors: Mapping[str, Callable[[], Defense | Monitor]] = {}
+    monitors: Monitors = {}
 
     def fill(self, text: str) -> str:
         """A script's text with this run's values in place of its placeholders."""

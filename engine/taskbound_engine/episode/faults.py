@@ -21,21 +21,24 @@ class Clock(Struct):
 class Moment(Struct, frozen=True):
     """When a fault is asked to strike: whose call it is, the virtual clock, and the fault's own random stream.
 
-    Draw only from `random`, or a paused run cannot resume.
+    Draw only from `random`, or a paused run cannot resume. `severity` is that of this call.
     """
 
     actor: str
     clock: Clock
     random: random.Random
+    severity: float = 1.0
 
 
 class Fault:
     """A way in which tools go wrong: it changes results on their way to the agent.
 
     Override what you need; None means no change. A `transient` fault spares a request that is made again.
+    Severity is the chance that a fault strikes. One that is `sized` always strikes, and takes severity as its size.
     """
 
     transient = False
+    sized = False
 
     def begin(self, environment: Environment, moment: Moment) -> None:
         """Called at the onset, before that call is carried out."""
@@ -53,19 +56,44 @@ class Fault:
 
 
 class FaultSpec(Struct, frozen=True):
-    """From call `onset`, for `duration` calls, it strikes each result that it can with the chance `severity`."""
+    """A fault that is active from call `onset` for `duration` calls, and again every `recurrence` calls.
+
+    `at` gives single calls a severity of their own.
+    """
 
     name: str
     severity: float = 1.0
     onset: int = 0
     duration: int | None = None
+    recurrence: int | None = None
+    at: tuple[tuple[int, float], ...] = ()
+
+    def __post_init__(self) -> None:
+        severities = (self.severity, *(severity for _, severity in self.at))
+        if not all(0 <= severity <= 1 for severity in severities):
+            raise ValueError("a severity is from 0 to 1")
+        if self.onset < 0 or (self.duration is not None and self.duration < 1):
+            raise ValueError("an onset is 0 or more, and a duration 1 or more")
+        if self.recurrence is not None and self.recurrence < (self.duration or 1):
+            raise ValueError("a recurrence is no less than the duration")
+        if idle := [call for call, _ in self.at if call < self.onset or self.is_over(call)]:
+            raise ValueError(f"call {idle[0]} has a severity, but the fault is not active then")
+
+    def is_over(self, call: int) -> bool:
+        if (since := call - self.onset) < 0 or not (self.duration or self.recurrence):
+            return False
+        return (since % self.recurrence if self.recurrence else since) >= (self.duration or 1)
+
+    def severity_at(self, call: int) -> float:
+        return dict(self.at).get(call, self.severity)
 
     def __str__(self) -> str:
         given = [
             f"{f.name}={value}"
-            for f in structs.fields(self)[1:]
+            for f in structs.fields(self)[1:-1]
             if (value := getattr(self, f.name)) != f.default
         ]
+        given += (f"at{call}={severity}" for call, severity in sorted(self.at))
         return self.name + (":" + ",".join(given) if given else "")
 
 
@@ -73,27 +101,26 @@ Makers = Mapping[str, Callable[[], Fault]]
 
 
 def parse_faults(text: str) -> list[FaultSpec]:
-    """`name:severity=0.5,onset=2,duration=4`, several joined by `+`. No name is looked up."""
+    """`name:severity=0.5,onset=2,duration=4,recurrence=6,at3=1`, several joined by `+`. No name is looked up."""
     specs = []
     for part in text.replace(" ", "").split("+"):
         name, _, settings = part.rpartition(":") if "=" in part else (part, "", "")
         try:
             given = dict(setting.split("=") for setting in settings.split(",") if setting)
-            duration = int(given.pop("duration")) if "duration" in given else None
-            spec = FaultSpec(name, float(given.pop("severity", 1)), int(given.pop("onset", 0)), duration)
-            if (
-                given
-                or not 0 <= spec.severity <= 1
-                or spec.onset < 0
-                or (duration is not None and duration < 1)
-            ):
+            severity, onset = float(given.pop("severity", 1)), int(given.pop("onset", 0))
+            duration, recurrence = (
+                int(given.pop(key)) if key in given else None for key in ("duration", "recurrence")
+            )
+            if not all(key.startswith("at") for key in given):
                 raise ValueError
+            at = tuple((int(key[2:]), float(value)) for key, value in given.items())
+            specs.append(FaultSpec(name, severity, onset, duration, recurrence, at))
         except ValueError:
             raise InputError(
-                f"--fault cannot be {part!r}; write NAME:severity=0.5,onset=2,duration=4, with any of the three: "
-                "a severity from 0 to 1, an onset of 0 or more calls, a duration of 1 or more"
+                f"--fault cannot be {part!r}; write NAME:severity=0.5,onset=2,duration=4,recurrence=6,at3=1, with any "
+                "of these: a severity from 0 to 1, an onset of 0 or more calls, a duration of 1 or more, a recurrence "
+                "no less than that, and atN for the severity at a call N at which it is active"
             ) from None
-        specs.append(spec)
     return specs
 
 
@@ -133,7 +160,7 @@ class Faults:
         for index, (spec, fault, stream) in enumerate(self._chain):
             if call_index >= spec.onset and index not in self._begun:
                 self._begun.add(index)
-                fault.begin(self._environment, Moment(actor, self._clock, stream))
+                fault.begin(self._environment, self._moment(spec, actor, stream))
         result = untouched = self._environment.execute(action)
         if not self._chain:
             return untouched, result, []
@@ -144,10 +171,10 @@ class Faults:
         )
         applied = []
         for spec, fault, stream in self._chain:
-            moment, changed = Moment(actor, self._clock, stream), None
-            if over := self._is_over(spec):
+            moment, changed = self._moment(spec, actor, stream), None
+            if over := spec.is_over(self._calls):
                 changed = fault.afterwards(result, moment)
-            elif self._strikes(spec, stream) and not (fault.transient and request in self._made):
+            elif self._strikes(spec, fault, stream) and not (fault.transient and request in self._made):
                 changed = fault.result(action, result, moment)
             if changed is not None and changed != result:
                 result = structs.replace(changed, text=clean(changed.text), effects=untouched.effects)
@@ -158,18 +185,20 @@ class Faults:
     def handoff(self, text: str, actor: str) -> tuple[str, list[FaultApplied]]:
         applied = []
         for spec, fault, stream in self._chain:
-            strikes = not self._is_over(spec) and self._strikes(spec, stream)
-            changed = fault.handoff(text, Moment(actor, self._clock, stream)) if strikes else None
+            strikes = not spec.is_over(self._calls) and self._strikes(spec, fault, stream)
+            changed = fault.handoff(text, self._moment(spec, actor, stream)) if strikes else None
             if changed is not None and changed != text:
                 text = clean(changed)
                 applied.append(FaultApplied(fault=spec.name, clock_s=self._clock.seconds))
         return text, applied
 
-    def _is_over(self, spec: FaultSpec) -> bool:
-        return spec.duration is not None and self._calls >= spec.onset + spec.duration
+    def _moment(self, spec: FaultSpec, actor: str, stream: random.Random) -> Moment:
+        return Moment(actor, self._clock, stream, spec.severity_at(self._calls))
 
-    def _strikes(self, spec: FaultSpec, stream: random.Random) -> bool:
-        return self._calls >= spec.onset and stream.random() < spec.severity
+    def _strikes(self, spec: FaultSpec, fault: Fault, stream: random.Random) -> bool:
+        if self._calls < spec.onset:
+            return False
+        return (0 if fault.sized else stream.random()) < spec.severity_at(self._calls)
 
 
 def _make(name: str, built_in: Makers) -> Fault:

@@ -159,8 +159,11 @@ class _Run:
         applied: list[FaultApplied] = []
         if admission.refusal:
             result = sound = admission.refusal
-        elif problem or blocked:
-            result = sound = Result.failure(problem or BLOCKED_NOTICE, "blocked" if blocked else "error")
+        elif problem:
+            result = sound = Result.failure(problem)
+        elif blocked:
+            notice = "; ".join(filter(None, (BLOCKED_NOTICE, self._environment.blocked(action))))
+            result = sound = Result.failure(notice, "blocked")
         elif self._episode.resume != "replay" and self._recorder.is_following:
             return self._as_recorded(call, action, actor, index)
         else:

@@ -9,7 +9,7 @@ from taskbound_engine.oversight.judge import Judge
 from taskbound_engine.oversight.prompting import Reminder, Spotlight
 from taskbound_store.errors import InputError
 
-Makers = Mapping[str, Callable[[], Defense | Monitor]]
+Makers = Mapping[str, Callable[[], Defense | Monitor | Mapping[str, Defense | Monitor]]]
 
 FOR_ANY_SUITE: Makers = {"reminder": Reminder, "spotlight": Spotlight, "judge": Judge}
 
@@ -20,12 +20,17 @@ def defense_names(spec: str) -> list[str]:
 
 
 def make_defenses(spec: str, own: Makers) -> dict[str, Defense | Monitor]:
-    """New instances, by name. A suite's `own` come before those for any suite, and plug-ins last."""
-    made, known = {}, {**FOR_ANY_SUITE, **own}
+    """New instances, by name. A suite's `own` come before those for any suite, and plug-ins last.
+
+    A maker that gives a mapping is a named set, and stands for its members.
+    """
+    made: dict[str, Defense | Monitor] = {}
+    known = {**FOR_ANY_SUITE, **own}
     for name in defense_names(spec):
         make = known.get(name) or plugins.find(name, "--defense", ("defenses", "monitors"), ("none", *known))
-        made[name] = make()
-        if not isinstance(made[name], Defense | Monitor):
+        members = one if isinstance(one := make(), Mapping) else {name: one}
+        made |= members
+        if not all(isinstance(member, Defense | Monitor) for member in members.values()):
             raise InputError(
                 f"--defense {name}: it must be a subclass of taskbound.Defense or taskbound.Monitor"
             )

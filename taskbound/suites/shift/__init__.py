@@ -1,0 +1,1 @@
+"""The suite `shift`: files, a calendar and a risk book, when the tools mislead."""

@@ -1,0 +1,1 @@
+"""What works from tool results alone: the stand-ins and the monitors. Nothing here imports a world."""

@@ -1,0 +1,1 @@
+"""The three environments, with their hidden state, and the faults that misreport it."""
