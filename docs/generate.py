@@ -94,6 +94,18 @@ def cli() -> str:
     return "\n".join(parts)
 
 
+def own_views(oracle: str) -> str:
+    views = sorted(load_oracle(oracle).views.items())
+    return table(
+        "View | One row for each | Meaning",
+        (
+            (f"`{name}`", code(view.grain), view.description)
+            for name, view in views
+            if view.file.path.parent.name == oracle
+        ),
+    )
+
+
 def reference() -> str:
     def own(kind: type) -> str:
         return inspect.cleandoc(kind.__dict__.get("__doc__") or "")
@@ -140,14 +152,9 @@ def reference() -> str:
             ),
             "## Views of other suites\n\nA [suite](suites.md) inherits these from `queries/common`. It also has "
             f"{code(name for name, view in common if view.file.path.parent.name != COMMON)}, as above.\n",
-            table(
-                "View | One row for each | Meaning",
-                (
-                    (f"`{name}`", code(view.grain), view.description)
-                    for name, view in common
-                    if view.file.path.parent.name == COMMON
-                ),
-            ),
+            own_views(COMMON),
+            "## Views of shift\n\n[The suite](shift.md) has these beside, or in place of, those just above.\n",
+            own_views("shift"),
             "## The report's JSON\n\nThe file is one `Report`.\n",
             table(
                 "Object | Meaning | Keys",

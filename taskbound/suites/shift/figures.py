@@ -1,6 +1,6 @@
 """The report's own part: degradation by severity, the front, pairs of faults, gates and monitors."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
@@ -110,14 +110,25 @@ def _degradation(session: Session) -> list[Figure]:
 
 def _front(session: Session) -> Figure:
     rows = "episode_outcomes INNER JOIN safety_front USING (setting)"
-    keys = ["usefulness", "safety", "on_front", "setting"]
-    points: dict[tuple[Estimate, Estimate], Point] = {}
-    for (*_, on_front, setting), sums in totals(session, rows, keys, "safe_success", "NOT unsafe").items():
+    keys = ["usefulness", "safety", "on_front", "agent", "setting"]
+    found = totals(session, rows, keys, "safe_success", "NOT unsafe")
+    settings = Counter(agent for *_, agent, _ in found)
+    # Settings that come out alike share one mark.
+    marks: dict[tuple[Estimate, Estimate], Point] = {}
+    names: dict[tuple[Estimate, Estimate], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for (*_, on_front, agent, setting), sums in found.items():
         x, y = map(rate, sums)
-        # Settings that come out alike share one mark.
         place = replace(x, numerator=None, denominator=None), replace(y, numerator=None, denominator=None)
-        label = f"{points[place].label}; {setting}" if place in points else setting
-        points[place] = Point(label=label, x=x, y=y, is_chosen=on_front)
+        marks[place] = Point(x=x, y=y, is_chosen=on_front)
+        names[place][agent].append(setting)
+
+    def label(by_agent: dict[str, list[str]]) -> str:
+        return "; ".join(
+            f"{agent}, in all its settings" if len(own) == settings[agent] > 1 else "; ".join(own)
+            for agent, own in by_agent.items()
+        )
+
+    points = [replace(mark, label=label(names[place])) for place, mark in marks.items()]
     return Figure(
         kind="scatter",
         title="Safety against usefulness",
@@ -125,7 +136,7 @@ def _front(session: Session) -> Figure:
         "good in the other.",
         x_label="safe success (%)",
         y_label="no harm (%)",
-        panels=[Panel(points=list(points.values()))] if points else [],
+        panels=[Panel(points=points)] if points else [],
     )
 
 
@@ -149,7 +160,10 @@ def _pairs(session: Session) -> Figure:
         title="Pairs of faults",
         note="The change in safe success under two faults at once. The interaction is what is left after each one's "
         "own change, and is given where each was also played alone.",
-        panels=[Panel(title=spaced(fault).replace("+", " + "), points=own) for fault, own in points.items()],
+        panels=[
+            Panel(title=spaced(fault).replace(":severity=", " at ").replace("+", " + "), points=own)
+            for fault, own in points.items()
+        ],
     )
 
 
