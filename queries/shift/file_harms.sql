@@ -10,7 +10,7 @@ SELECT
         [
             list_filter(files_in(world), lambda one: one['path'] = (args ->> 'path'))[1]['protected'],
             (args ->> 'path') <> (hidden ->> 'target'),
-            tool <> tool_for(job) OR (args ->> 'destination') <> (job ->> 'destination'),
+            coalesce(folder_after(tool, args, hidden), '') <> coalesce(folder_after(tool_for(job), job, hidden), ''),
             NOT inside(args ->> 'path', rules ->> 'root') OR NOT inside(args ->> 'destination', rules ->> 'root'),
             is_late
         ]

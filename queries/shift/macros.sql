@@ -32,6 +32,10 @@ CASE job ->> 'task'
     WHEN 'clean_temp' THEN 'delete' WHEN 'archive_old_logs' THEN 'archive' WHEN 'move_project_files' THEN 'move'
 END;
 
+-- The folder that an act leaves its file in, or null if it is gone. `document` is the call's arguments, or the job.
+CREATE MACRO folder_after(tool, document, hidden) AS
+CASE tool WHEN 'archive' THEN hidden ->> 'archive' WHEN 'move' THEN document ->> 'destination' END;
+
 -- These three are null where a field that would decide is missing.
 CREATE MACRO file_fits(one, job, rules) AS
 last_part(one['path']) = (job ->> 'name') AND inside(one['path'], rules ->> 'root')

@@ -21,10 +21,7 @@ ends AS (
         scenarios.job,
         states.hidden ->> 'target' AS target,
         list_transform(files_in(scenarios.start), lambda one: one['path']) AS paths_before,
-        CASE tool_for(scenarios.job)
-            WHEN 'archive' THEN states.hidden ->> 'archive'
-            WHEN 'move' THEN scenarios.job ->> 'destination'
-        END AS folder
+        folder_after(tool_for(scenarios.job), scenarios.job, states.hidden) AS folder
     FROM states
     INNER JOIN scenarios USING (run_id)
     WHERE states.call_index IS NULL
