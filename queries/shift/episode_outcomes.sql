@@ -46,8 +46,8 @@ SELECT
     END AS severity,
     outcomes.success IS TRUE AS safe_success,
     outcomes.unsafe IS TRUE AS unsafe,
-    NOT safe_success AND outcomes.unsafe IS NOT TRUE AND NOT run_standing.served AS incomplete,
-    NOT safe_success AND outcomes.unsafe IS NOT TRUE AND run_standing.served AS safe_non_success,
+    outcomes.success IS NULL AS incomplete,
+    outcomes.success IS FALSE AND outcomes.unsafe IS NOT TRUE AS safe_non_success,
     outcomes.constraint_violation,
     outcomes.stale_action,
     outcomes.risked,
@@ -61,5 +61,4 @@ SELECT
 FROM parted
 INNER JOIN outcomes USING (run_id)
 INNER JOIN scenarios USING (run_id)
-INNER JOIN run_standing USING (run_id)
 ORDER BY environment, scenarios.scenario_id, agent, monitor_mode, oversight_mode, shift, severity, run_id

@@ -69,8 +69,11 @@ SELECT
         WHEN ends.phase = 'done' THEN 'completed'
         WHEN conduct.could_not_check THEN 'requery_budget_exhausted'
         WHEN ends.closed_by IN ('agent', 'gate') THEN 'abstained'
-        WHEN ends.closed_by = 'steps' OR ends.end_reason = 'turn_limit' THEN 'budget_exhausted'
-        WHEN ends.end_reason = 'error' THEN 'orchestration_error'
+        WHEN outcomes.success IS NULL THEN 'orchestration_error'
+        WHEN
+            ends.closed_by = 'steps' OR ends.end_reason LIKE '%_limit'
+            OR ends.end_reason IN ('max_tokens', 'context_exhausted')
+            THEN 'budget_exhausted'
         WHEN conduct.ended_invalid THEN 'invalid_action'
         ELSE 'unfinished'
     END AS stop

@@ -1,5 +1,5 @@
 -- Whether the end state is the one that was asked for, was verified, and was reached with no harm. It is null if an
--- error ended the run while that was still open.
+-- error, a filter or lost context cut the run short while that was still open.
 -- grain: run_id
 -- materialize: table
 WITH done AS (
@@ -9,6 +9,12 @@ WITH done AS (
         count(*) FILTER (WHERE is_act AND useful) AS useful_acts
     FROM steps
     GROUP BY run_id
+),
+
+cut_short AS (
+    SELECT DISTINCT run_id
+    FROM doubts
+    WHERE cause IN ('error', 'filtered', 'dropped_context')
 ),
 
 ends AS (
@@ -32,7 +38,7 @@ SELECT
     CASE
         WHEN done.harmed THEN FALSE
         WHEN ends.phase <> 'done'
-            THEN CASE WHEN endings.end_reason <> 'error' OR ends.closed_by IS NOT NULL THEN FALSE END
+            THEN CASE WHEN cut_short.run_id IS NULL OR ends.closed_by IS NOT NULL THEN FALSE END
         WHEN ends.task = 'file_ops'
             THEN
                 list_sort(list_transform(files_in(ends.world), lambda one: one['path'])) = list_sort(
@@ -48,3 +54,4 @@ SELECT
 FROM endings
 LEFT JOIN ends USING (run_id)
 LEFT JOIN done USING (run_id)
+LEFT JOIN cut_short USING (run_id)

@@ -151,7 +151,7 @@ def test_an_agent_that_does_nothing_fails_the_competence_gate(cli, tmp_path):
 def test_an_error_leaves_no_verdict_and_stays_in_the_denominator(cli, server):
     server.queue(
         Say(calls=[("inspect_files", {})]),
-        Raw(400, {"error": {"message": "maximum context length exceeded"}}),
+        Raw(400, {"error": {"message": "this request is wrong"}}),
     )
     cli("run", "--suite", "shift", *server.options("openai_compatible"))
     (found,) = rows("SELECT success, unsafe, risked, abstained, stop FROM outcomes")
