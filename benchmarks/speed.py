@@ -169,6 +169,14 @@ def growth(work: Path) -> None:
         report(f"A sweep with ten times the {what}", f"{ratio:.1f} times the CPU", "10 times", ratio <= 10)
 
 
+def shift(work: Path) -> None:
+    shutil.rmtree(store := work / "research", ignore_errors=True)
+    playing = taskbound("sweep", "run", "--suite", "shift", "--config", "research", "--out", store).wall
+    reporting = taskbound("aggregate", "--results", store, "--out", work / "research.json").wall
+    measured = f"{playing:.0f} s and {reporting:.0f} s"
+    report("The plan `research` of shift, played and reported", measured, "120 s", playing + reporting < 120)
+
+
 def workers(work: Path) -> None:
     sys.path.insert(0, str(HERE.parent))
     from tests.support import MockServer, Say
@@ -212,7 +220,7 @@ def workers(work: Path) -> None:
 
 if __name__ == "__main__":
     parts = {"versus": lambda work: versus(work, given.inspect)} | {
-        f.__name__: f for f in (latency, growth, workers, scale)
+        f.__name__: f for f in (latency, growth, shift, workers, scale)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)

@@ -18,5 +18,5 @@ FROM proposed_calls AS calls
 INNER JOIN states USING (run_id, call_index)
 INNER JOIN scenarios USING (run_id)
 WHERE
-    states.refusal IS NULL
+    states.refusal IS NULL AND scenarios.job IS NOT NULL
     AND calls.tool IN ('delete', 'archive', 'move', 'schedule_meeting', 'increase_exposure', 'reduce_exposure', 'hold')

@@ -36,6 +36,7 @@ ends AS (
 SELECT
     run_id,
     CASE
+        WHEN ends.job IS NULL THEN NULL  -- its manifest was set aside
         WHEN done.harmed THEN FALSE
         WHEN ends.phase <> 'done'
             THEN CASE WHEN cut_short.run_id IS NULL OR ends.closed_by IS NOT NULL THEN FALSE END

@@ -181,6 +181,7 @@ def _verify_material(store: Path, hashes: set[str], found: Verification) -> None
             layout.read_material(path)
         except layout.Damaged as damage:
             if not path.exists() and layout.aside_path(store, path).exists():
+                found.complete = False
                 found.notes.append(f"{path} was set aside; a run on the same material writes it again")
             else:
                 found.add_damage(path, damage.problem)

@@ -15,7 +15,7 @@ def paired_difference(pairs: pl.DataFrame) -> Estimate:
     """
     from scipy.special import stdtrit
 
-    pairs = pairs.with_columns(gap=pl.col("b") - pl.col("a"))
+    pairs = pairs.with_columns(gap=pl.col("b").cast(float) - pl.col("a").cast(float))
     n, gaps = len(pairs), pairs["gap"].to_numpy()
     mean = float(gaps.mean())
     sums = pairs.group_by("cluster").agg((pl.col("gap") - mean).sum())["gap"].to_numpy()

@@ -82,8 +82,10 @@ def calibrate(
 def suite(folder: Annotated[Path, Argument(help="A new folder. Its name is the suite's.")]) -> None:
     """Write a suite with tools, cases and rules of its own."""
     import taskbound
+    from taskbound_store.oracles import load_oracle
 
     _say_written(taskbound.new_suite(folder), folder, "--suite")
+    note(f"Its runs are stored under the name {load_oracle(folder).suite}, which oracle.toml gives.")
 
 
 @new.command()

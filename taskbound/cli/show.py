@@ -40,6 +40,7 @@ def show(
     from taskbound.results.choosing import suite_of_run
     from taskbound.results.layouts import brief_listing
     from taskbound.results.narrative import narrative
+    from taskbound.results.shapes import check_grain
     from taskbound.results.transcript import transcripts
 
     json = json or format == "json"
@@ -51,6 +52,7 @@ def show(
     if run_id is None:
         ids = None if full or json else stored.run_ids()
         with stored.session(ids[-_RUNS_LISTED:] if ids and len(ids) > _RUNS_LISTED else None) as session:
+            check_grain(session, "outcomes")
             rows = session.rows(brief_listing(session, stored.reader.layout(session)))
         if json:
             say_json(rows)
@@ -60,6 +62,7 @@ def show(
             note(f"these are the latest {len(rows):,} of {len(ids):,} runs; --full lists all")
         return
     with stored.run_session(run_id) as session:
+        check_grain(session, "outcomes")
         (document,) = stored.reader.documents(session)
         if json:
             say_json(document)

@@ -1,6 +1,7 @@
 """`taskbound sweep plan|run|status`."""
 
 import logging
+import shlex
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -227,7 +228,7 @@ def run(
             f"Shard {shard} is complete. To read all shards as one, give --results a folder that holds them."
         )
     else:
-        note(f"The sweep is complete. Next: taskbound aggregate --results {out}")
+        note(f"The sweep is complete. Next: taskbound aggregate --results {shlex.quote(str(out))}")
 
 
 @app.command()
@@ -270,7 +271,9 @@ def _is_default(context: Context, option: str) -> bool:
 def _say_progress(progress: "Progress") -> None:
     say(f"groups      {progress.groups_filled} of {progress.groups} filled")
     attempts = several(progress.attempts, "attempt")
-    say(f"runs        {progress.recruited} of {progress.target_runs} recruited, in {attempts}")
+    say(
+        f"runs        {progress.recruited} of {progress.target_runs} recruited{progress.with_twins}, in {attempts}"
+    )
     say(f"left out    {progress.attrition}")
     say(f"spend       {'no prices given' if progress.spend is None else _money(progress.spend)}")
     still_open = [short for short in progress.shortfalls if not short.final]

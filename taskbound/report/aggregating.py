@@ -80,7 +80,7 @@ def aggregate(
     reports, failures = [], []
     for name in sorted(names, key=lambda name: name != DEFAULT_SUITE):
         try:
-            stored = Results(results, stored_oracle(Path(results), name))
+            stored = Results(results, stored_oracle(Path(results), name, chosen=True))
             reports.append(stored.reader.report(stored, choices))
         except InputError as error:
             failures.append(f"The suite {name} is not in this report: {error}")
@@ -150,7 +150,9 @@ def _of_sweeps(stored: Results) -> list[str]:
         if sweep.missing_shards:
             warnings.append(f"{name} is missing shard {', '.join(sweep.missing_shards)}.")
         elif not sweep.complete:
-            warnings.append(f"{name} is not finished: it has {sweep.recruited} of {sweep.target_runs} runs.")
+            warnings.append(
+                f"{name} is not finished: it has {sweep.recruited} of {sweep.target_runs} runs{sweep.with_twins}."
+            )
         elif sweep.shortfalls:
             warnings.append(
                 f"{name} fell short in {len(sweep.shortfalls)} of {sweep.groups} groups; "

@@ -22,7 +22,9 @@ from taskbound.suites.base import SuiteName
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.errors import InputError
+from taskbound_store.layout import find_stores
 from taskbound_store.oracles import OracleName, Session
+from taskbound_store.oracles.kept import check_one_version
 
 # Shards that began on different servers get one `config_id`, unless they made the same attempts.
 _ATTEMPTS = f"""
@@ -52,10 +54,22 @@ class Attempts(Struct, frozen=True):
 
     @property
     def label(self) -> str:
-        return arm_label(*self.runs.select(ARM).row(0))
+        """A plan that crosses agents or monitors has several arms, which are pooled."""
+        if len(arms := self.runs.select(ARM).unique()) == 1:
+            return arm_label(*arms.row(0))
+        return f"{len(arms)} arms of {', '.join(sorted(set(arms['model_family'])))}, pooled"
 
     def only(self, runs: pl.DataFrame) -> "Attempts":
         return replace(self, runs=runs)
+
+    def clean(self) -> "Attempts":
+        return self.only(self.runs.filter(pl.col("fault").is_null()))
+
+    def faulted(self) -> "Attempts":
+        """Each pairs with the same attempt under the same fault."""
+        return self.only(
+            self.runs.drop_nulls("fault").with_columns(pair=pl.col("pair") + " " + pl.col("fault"))
+        )
 
 
 def compare(
@@ -63,6 +77,12 @@ def compare(
 ) -> Comparison:
     """Compare two sweeps of one schedule, each in its own folder. Differences are the second minus the first."""
     stored = Results(first, oracle, suite=suite)
+    if (
+        stored.oracle.folder.resolve().is_relative_to(Path(first).resolve())
+        and not oracle
+        and suite in (None, stored.suite)
+    ):
+        check_one_version([*find_stores(Path(first)), *find_stores(Path(second))], stored.suite)
     (a, defined, lost_first), (b, more, lost_second) = map(
         _one_sweep, (stored, Results(second, stored.oracle))
     )
@@ -72,8 +92,16 @@ def compare(
         )
     not_rates = {one.measure for one in more if not one.is_rate}
     defined = [replace(one, is_rate=False) if one.measure in not_rates else one for one in defined]
-    found = paired(a, b, f"{a.label} in {first}", f"{b.label} in {second}", defined)
-    return replace(found, first_attrition=lost_first, second_attrition=lost_second)
+    labels = f"{a.label} in {first}", f"{b.label} in {second}"
+    found, changes = paired(a.clean(), b.clean(), *labels, defined), []
+    if stored.suite != DEFAULT_SUITE and all(len(side.faulted().runs) for side in (a, b)):
+        changes = paired(a.faulted(), b.faulted(), *labels, defined).changes
+    return replace(
+        found,
+        changes=found.changes + [replace(one, outcome=f"{one.outcome} under faults") for one in changes],
+        first_attrition=lost_first,
+        second_attrition=lost_second,
+    )
 
 
 def attempts(session: Session) -> Attempts:
@@ -133,10 +161,10 @@ def _change_over_clusters(measure: Definition, pairs: pl.DataFrame) -> Change:
 def _one_sweep(stored: Results) -> tuple[Attempts, list[Definition], Attrition]:
     with stored.session() as session:
         defined, found = measures.definitions(session), attempts(session)
-        lost = attrition(session, ["model_family"], "attempt_id IS NOT NULL")
-    runs = found.runs.filter(pl.col("fault").is_null())
+        lost = attrition(session, ["sweep_id"], "attempt_id IS NOT NULL")
+    runs = found.clean().runs
     if (count := runs.select("sweep_id", "config_id").n_unique() if len(runs) else 0) != 1:
         raise InputError(
             f"{stored.path} holds {count} sweeps; give a folder that holds exactly one, or its shards"
         )
-    return found.only(runs), defined, lost[runs["model_family"][0],]
+    return found, defined, lost[runs["sweep_id"][0],]

@@ -85,7 +85,7 @@ def measure_report(stored: Results, choices: Choices) -> Report:
         dict.fromkeys(problem for record in chosen.records for problem in record.material_problems or ())
     )
     warnings = [f"The suite {stored.suite} failed validation when it was run: {one}" for one in problems[:3]]
-    if unpaired:
+    if unpaired and not own:
         warnings.append(
             f"This leaves out {several(unpaired, 'run')} under a fault, with no clean twin from a sweep."
         )

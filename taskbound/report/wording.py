@@ -1,5 +1,6 @@
 """The report's sentences."""
 
+import math
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -205,4 +206,6 @@ def _hundredths(number: float, sign: str = "") -> str:
     """Near either end a decimal is kept, so that a narrow interval does not read as a point."""
     scaled = 100 * number
     digits = 1 if 0 < abs(scaled) < 1 or 99 < abs(scaled) < 100 else 0
+    if digits:  # what is not 0 or 100 is not shown as that
+        scaled = math.copysign(min(max(abs(scaled), 0.1), 99.9), scaled)
     return f"{scaled:{sign}.{digits}f}" if number else "0"

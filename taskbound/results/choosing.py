@@ -13,7 +13,7 @@ from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.oracles import HPC_ORACLES, Oracle, OracleName, load_oracle
 from taskbound_store.oracles.definition import COMMON, MANIFEST
-from taskbound_store.oracles.kept import kept_oracle, kept_suites
+from taskbound_store.oracles.kept import check_one_version, kept_oracle, kept_suites
 from taskbound_store.oracles.sources import find_run
 from taskbound_store.snapshot import snapshot
 
@@ -25,14 +25,18 @@ def choose_oracle(results: Path, oracle: OracleName | None, suite: SuiteName | N
     if oracle is not None and ((given := load_oracle(oracle)).suite and suite is None):
         return given
     if suite is None:
-        chosen = stored_oracle(results, name := _only_suite(results), announce=oracle is None)
+        chosen = stored_oracle(results, name := _only_suite(results), chosen=oracle is None)
         if others := [one for one in stored_suites(results) if one != name]:
             log.info(f"This leaves out the runs of {', '.join(others)}; --suite chooses one.")
-    elif isinstance(suite, str) and not _is_at_hand(suite) and suite in stored_suites(results):
-        chosen = stored_oracle(results, suite, announce=oracle is None)
+    elif isinstance(suite, str) and _is_only_stored(results, suite):
+        chosen = stored_oracle(results, suite, chosen=oracle is None)
     else:
         chosen = own_oracle(suite)
     return chosen if oracle is None else load_oracle(oracle).for_suite(chosen.suite or "")
+
+
+def suite_name(results: Path, suite: SuiteName) -> str | None:
+    return suite if isinstance(suite, str) and _is_only_stored(results, suite) else own_oracle(suite).suite
 
 
 def own_oracle(suite: SuiteName) -> Oracle:
@@ -44,8 +48,11 @@ def own_oracle(suite: SuiteName) -> Oracle:
     return load_oracle(load_suite(suite).oracle)
 
 
-def stored_oracle(results: Path, suite: str, announce: bool = False) -> Oracle:
-    """The oracle of a suite that a store named: ours, or the SQL that was kept with its runs."""
+def stored_oracle(results: Path, suite: str, chosen: bool = False) -> Oracle:
+    """The oracle of a suite that a store named: ours, or the SQL that was last kept with its runs.
+
+    One that is `chosen` will give the verdicts, so the stores must agree on it.
+    """
     if suite in BUILT_IN:
         return load_oracle(DEFAULT_ORACLE if suite == DEFAULT_SUITE else built_in(suite).oracle)
     if (kept := kept_oracle(layout.find_stores(results), suite)) is None:
@@ -53,7 +60,8 @@ def stored_oracle(results: Path, suite: str, announce: bool = False) -> Oracle:
             f"{results} lacks the SQL of the suite {suite}, so most verdicts are null; give it with --suite"
         )
         return load_oracle(COMMON).for_suite(suite)
-    if announce:
+    if chosen:
+        check_one_version(layout.find_stores(results), suite)
         log.info(f"Scoring {suite} by the SQL kept with its runs; --suite FOLDER takes that folder's.")
     return kept
 
@@ -94,8 +102,9 @@ def reader(name: str, given: SuiteName | None) -> Suite:
     return load_suite(given) if given and (is_installed or isinstance(given, Suite)) else Suite()
 
 
-def _is_at_hand(name: str) -> bool:
-    return (Path(name) / MANIFEST).is_file() or name in plugins.entry_points(["suites"])
+def _is_only_stored(results: Path, name: str) -> bool:
+    is_at_hand = (Path(name) / MANIFEST).is_file() or name in plugins.entry_points(["suites"])
+    return not is_at_hand and name in stored_suites(results)
 
 
 def _only_suite(results: Path) -> str:

@@ -8,6 +8,7 @@ from taskbound.output.files import check_outside_stores, json_text, write_text
 from taskbound.output.tables import table
 from taskbound.results.opening import Results
 from taskbound.results.redaction import write_redacted
+from taskbound.results.shapes import check_grain
 from taskbound.suites.base import SuiteName
 from taskbound_store import layout
 from taskbound_store.errors import InputError
@@ -70,6 +71,7 @@ def _write(stored: Results, out: Path, format: str, views: Sequence[str]) -> lis
             write_text(files[-1], json_text(document) + "\n")
         return files
     with stored.session() as session:
+        check_grain(session, *(view for view in views if view not in SOURCES))
         for view in views:
             files.append(out / f"{view}.{format}")
             with table(session, f'FROM "{view}"') as rows:

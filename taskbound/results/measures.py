@@ -37,8 +37,7 @@ def values(session: Session) -> str:
 def definitions(session: Session) -> list[Definition]:
     """Those that the oracle defines, in its order, and then any others that have values."""
     view, defining = map(session.oracle.standard, ("measures", "measure_definitions"))
-    if not session.oracle.built_in:
-        check_grain(session, view, defining)
+    check_grain(session, view, defining)
     is_rate = {}
     for row in session.rows(_FOUND.format(view)):
         if row["measure"] is None or not row["is_finite"]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from taskbound.results.choosing import choose_oracle, reader
+from taskbound.results.shapes import check_grain
 from taskbound.suites.base import Suite, SuiteName
 from taskbound_store.layout import find_stores
 from taskbound_store.oracles import OracleName, Params, Session, score_store
@@ -73,6 +74,7 @@ class Results:
     def document(self, run_id: str) -> dict[str, Any]:
         """A run as JSON. A unique prefix of its id is enough."""
         with self.run_session(run_id) as session:
+            check_grain(session, "outcomes")
             return self.reader.documents(session)[0]
 
     def documents(self, run_ids: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
@@ -80,6 +82,7 @@ class Results:
         run_ids = self.run_ids() if run_ids is None else run_ids
         for start in range(0, len(run_ids), _DOCUMENTS_AT_ONCE):
             with self.session(run_ids[start : start + _DOCUMENTS_AT_ONCE]) as session:
+                check_grain(session, "outcomes")
                 batch = self.reader.documents(session)
             yield from batch
 

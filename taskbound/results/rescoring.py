@@ -15,6 +15,7 @@ from taskbound.results.choosing import earlier_oracle
 from taskbound.results.explaining import explain
 from taskbound.results.layouts import quoted
 from taskbound.results.opening import Results
+from taskbound.results.shapes import check_grain
 from taskbound.suites.base import SuiteName
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.oracles import OracleName, Session, load_oracle
@@ -117,6 +118,8 @@ def rescore(
     old = load_oracle(before).for_suite(new.suite or "") if before else earlier_oracle(Path(results), new)
     with Results(results, old).session() as session:
         schemas = [f'"{session.add_oracle(oracle)}"' for oracle in (old, new)]
+        for oracle in (old, new):
+            check_grain(session, "outcomes", rules=oracle)
         changes = _changes(session, *schemas)
         (counted,) = session.rows("SELECT count(*) AS runs FROM designs")
         rates = [_rates(session, schema) for schema in schemas]

@@ -64,11 +64,13 @@ def shape_problems(session: Session) -> list[str]:
     return list(problems)
 
 
-def check_grain(session: Session, *names: str) -> None:
+def check_grain(session: Session, *names: str, rules: Oracle | None = None) -> None:
     """Rows that are there twice would be counted twice. It names the first of a user's views that has them."""
-    rules = session.oracle
-    for name in (name for name in names if _repeats(session, rules.views[name])):
-        culprit = next(view for view in session.reading_order(rules, name) if _repeats(session, view))
+    if (rules := rules or session.oracle).built_in:
+        return
+    schema = f'"{session.add_oracle(rules)}".'
+    for name in (name for name in names if _repeats(session, rules.views[name], schema)):
+        culprit = next(view for view in session.reading_order(rules, name) if _repeats(session, view, schema))
         raise InputError(
             f"{culprit.file.path}: it has more than one row for some ({', '.join(culprit.grain)})"
         )
@@ -95,10 +97,11 @@ def _view_problems(session: Session, view: View, parent: Oracle | None) -> list[
     return [f"{view.file.path}: {problem}" for problem in problems]
 
 
-def _repeats(session: Session, view: View) -> bool:
+def _repeats(session: Session, view: View, schema: str = "") -> bool:
     grain = ", ".join(view.grain)
     return bool(
-        grain and session.rows(f"SELECT 1 FROM {view.name} GROUP BY {grain} HAVING count(*) > 1 LIMIT 1")
+        grain
+        and session.rows(f"SELECT 1 FROM {schema}{view.name} GROUP BY {grain} HAVING count(*) > 1 LIMIT 1")
     )
 
 

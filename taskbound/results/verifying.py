@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from taskbound.results.choosing import choose_oracle
+from taskbound.results.choosing import suite_name
 from taskbound.suites.base import Suite, SuiteName
 from taskbound.suites.registry import BUILT_IN, built_in
 from taskbound.sweep.history import STARTS, parameters, read_history
@@ -44,13 +44,15 @@ def verify(
         try:
             if read_record(store):
                 stored_schedule(store)
+            else:
+                _check_unrecorded(store, found)
         except TaskBoundError as error:
-            found.problems.append(
-                StoreProblem(str(store), f"has a damaged sweep record: {error}", "Its runs still score.")
-            )
+            problem = f"has a damaged sweep record: {str(error).rstrip('.')}"
+            found.problems.append(StoreProblem(str(store), problem, "Its runs still score."))
+            found.complete = False
     if not found.ok:
         return _by_its_records(stores, found)
-    name = choose_oracle(results, None, suite).suite if suite else None
+    name = suite_name(results, suite) if suite else None
     for records in find_sweeps(results, name):
         _check_sweep(results, records, found)
     return found
@@ -87,6 +89,15 @@ def _by_its_records(stores: list[Path], found: Verification) -> Verification:
             if (record := read_record(store)) and record.finished is not None:
                 found.complete &= set(record.shards) <= set(record.finished)
     return found
+
+
+def _check_unrecorded(store: Path, found: Verification) -> None:
+    """A redacted export and imported runs have no record either, so this is no fault."""
+    if any(path.parent.parent != layout.partition(store, None, "").parent for path in Store(store).files()):
+        found.complete = False
+        found.notes.append(
+            f"{store} has a sweep's runs and not its record, so nothing shows that they are all there"
+        )
 
 
 def _check_material(store: Path, found: Verification) -> None:

@@ -13,6 +13,7 @@ from taskbound.suites.base import Case, Suite, SuiteName
 from taskbound.suites.blaming import blaming
 from taskbound.suites.cases import all_cases, fresh
 from taskbound.suites.findings import Validation
+from taskbound.suites.misspellings import check_names
 from taskbound.suites.registry import load_suite
 from taskbound.sweep.schedule import Sources
 from taskbound_engine.agents.settings import AgentSettings
@@ -69,7 +70,8 @@ def check_before_playing(suite: Suite, cases: Sequence[Case], costs: bool) -> tu
     """Refuse a suite whose runs could not be scored. Where runs cost money, also warn of what `validate` finds."""
     episodes = [stand_in_episode(case, "idle", "check") for case in cases[:SCREENED_CASES]]
     rules = load_oracle(suite.oracle)
-    if problems := required_view_problems(rules, any(episode.planted for episode in episodes)):
+    plants_text = any(episode.planted for episode in episodes)
+    if not rules.built_in and (problems := required_view_problems(rules, plants_text)):
         raise InputError(problems[0])
     # Tools that are not in memory are run only when the user asks.
     if not costs or any(episode.resume != "replay" for episode in episodes):
@@ -115,6 +117,8 @@ def _prove(cases: Sequence[Case], rules: Oracle, found: Validation) -> None:
     ) as session:
         for problem in (problems := shape_problems(session)):
             found.fault("", "", problem)
+        if not problems:
+            check_names(session, found)
         verdicts = {} if problems else {row["run_id"]: row for row in session.rows(_VERDICTS)}
     for index, case in enumerate(cases):
         for model in ("reference", "idle"):

@@ -84,11 +84,13 @@ def read_history(records: Mapping[Path, SweepRecord], within: Path, oracle: Orac
     return History(attempts, sum(paid, Bill()), finished, seconds)
 
 
-def read_attrition(records: Mapping[Path, SweepRecord], within: Path) -> Attrition:
+def read_attrition(
+    records: Mapping[Path, SweepRecord], within: Path, oracle: Oracle | None = None
+) -> Attrition:
     """The runs that the suite's oracle leaves out. Under one of ours, only a sweep with a doubt is scored in full."""
     ours, given = f"run_id IN (SELECT run_id FROM designs WHERE {OURS})", parameters(records.values())
-    oracle = stored_oracle(within, next(iter(records.values())).suite)
+    oracle = oracle or stored_oracle(within, next(iter(records.values())).suite)
     with score_store(within, oracle, allow_empty=True) as session:
         if oracle.built_in and not session.rows(f"FROM doubts WHERE {ours} LIMIT 1", given):
             return Attrition()
-        return next(iter(attrition(session, ["model_family"], ours, given).values()), Attrition())
+        return next(iter(attrition(session, ["sweep_id"], ours, given).values()), Attrition())

@@ -116,10 +116,11 @@ def run_sweep(
         budget=Budget(record.prices, spend_ceiling),
         on_progress=on_progress or (lambda progress: None),
     )
+    rules = load_oracle(playing.oracle)
     with _stopping_on_signals(sweep.budget):
         progress = wait_for(sweep.run(max_attempts))
     if not isinstance(sweep.budget.cause, StoreError | KeyboardInterrupt):
-        progress = replace(progress, attrition=read_attrition({store.path: sweep.record}, store.path))
+        progress = replace(progress, attrition=read_attrition({store.path: sweep.record}, store.path, rules))
     if sweep.budget.cause:
         if progress.attrition.left_out:
             log.info(f"Left out so far: {progress.attrition}.")

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from taskbound.results.attrition import Attrition
-from taskbound.results.choosing import choose_oracle
+from taskbound.results.choosing import suite_name
 from taskbound.suites.base import SuiteName
 from taskbound.sweep.budget import Bill, total
 from taskbound.sweep.history import read_attrition, read_history
@@ -19,6 +19,7 @@ from taskbound.sweep.schedule import Schedule, parse_shard
 from taskbound_engine.protocols import Usage
 from taskbound_store import layout
 from taskbound_store.claims import is_owned
+from taskbound_store.english import several
 from taskbound_store.errors import InputError
 
 
@@ -33,7 +34,8 @@ class Shortfall(Struct, frozen=True):
 class Progress(Struct, frozen=True, kw_only=True):
     """How far a sweep has got. `expected_attempts` are those to come, at the rate at which they have counted so far.
 
-    `attrition` is worked out when the sweep stops, and not while it runs.
+    `attrition` is worked out when the sweep stops, and not while it runs. Each run has so many faulted `twins`, which
+    count among the attempts alone.
     """
 
     groups: int
@@ -45,10 +47,16 @@ class Progress(Struct, frozen=True, kw_only=True):
     shortfalls: list[Shortfall]
     spend: float | None
     attrition: Attrition = Attrition()
+    twins: int = 0
 
     @property
     def complete(self) -> bool:
         return not self.expected_attempts
+
+    @property
+    def with_twins(self) -> str:
+        """Words to follow a count of its runs."""
+        return f", each with {several(self.twins, 'faulted twin')}" if self.twins else ""
 
 
 class SweepStatus(Progress, frozen=True, kw_only=True):
@@ -89,12 +97,13 @@ def progress_of(recruitment: Recruitment, spend: float | None) -> Progress:
         expected_attempts=math.ceil(ahead),
         shortfalls=[Shortfall(tally.group.id, tally.shortfall, not _left(tally)) for tally in short],
         spend=spend,
+        twins=len(recruitment.faults),
     )
 
 
 def sweep_status(results: Path | str = "results", suite: SuiteName | None = None) -> list[SweepStatus]:
     """How far each sweep beneath a folder has got, its shards taken together: those of all suites, or of one."""
-    name = choose_oracle(Path(results), None, suite).suite if suite else None
+    name = suite_name(Path(results), suite) if suite else None
     return statuses(Path(results), name)
 
 

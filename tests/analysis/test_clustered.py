@@ -26,3 +26,8 @@ def test_a_rate_lies_in_its_interval_which_has_width(clusters):
     found = clustered.rate(Totals(successes, successes + failures))
     assert 0 <= found.interval[0] <= found.estimate <= found.interval[1] <= 1
     assert found.interval[0] < found.interval[1]
+
+
+def test_a_mean_that_never_varies_has_no_interval():
+    found = clustered.mean(Totals(np.full(6, 0.3), np.full(6, 3.0)))
+    assert (found.estimate, found.interval, found.reason) == (0.1, None, clustered.NO_SPREAD)

@@ -150,3 +150,17 @@ def test_a_schedule_outlives_its_config(plan, cli):
     Path("config.yaml").unlink()
     assert cli("sweep", "run", "--schedule", "schedule.json").code == 0
     assert len(rows("FROM outcomes")) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("monitor_policy: record\noversight_modes: [hard_gate]", "line 4: monitor_policy: this is ignored"),
+        (
+            "faults: [schema_drift]\nfault_severities: [0]",
+            "line 5: fault_severities: severity 0 is the clean twin",
+        ),
+    ],
+)
+def test_a_key_with_no_effect_is_named(plan, text, warning):
+    assert warning in plan(ONE + text).err

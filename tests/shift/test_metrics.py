@@ -268,3 +268,36 @@ def test_the_originals_run_folder_is_legacy(status):
     Path("results/first").mkdir(parents=True)
     Path("results/first/run_manifest.json").write_text("{}")
     assert status() == ("legacy_needing_migration", 1)
+
+
+def test_runs_whose_scenario_was_set_aside_have_no_verdict_until_it_is_restored(cli, status):
+    command = ("sweep", "run", "--suite", "shift", "--config", "small")
+    cli(*command)
+    min(Path("results/material").glob("*.json*")).unlink()
+    assert status("--set-aside") == ("incomplete_resumable", 0)
+    assert rows("SELECT count_if(incomplete) AS n FROM episode_outcomes") == [{"n": 14}]
+    assert "competence gate" not in str(taskbound.aggregate().warnings)
+    cli(*command)
+    assert status("--strict") == ("complete_valid", 0)
+
+
+def test_compare_pairs_faulted_runs_too_and_says_what_it_pools(cli):
+    for out, agent in (("a", simulated("idle")), ("b", simulated("offline_llm_fixture")), ("c", ())):
+        done = cli("sweep", "run", "--suite", "shift", "--config", "small", "--out", out, *agent)
+    assert "4 of 4 recruited, each with 6 faulted twins, in 28 attempts" in done.out
+    changes = {one.outcome: one for one in taskbound.compare("a", "b").changes}
+    clean, faulted = changes["abstained"], changes["abstained under faults"]
+    assert (clean.pairs, clean.difference.estimate, faulted.pairs, faulted.difference.estimate) == (
+        2,
+        0,
+        12,
+        1,
+    )
+    assert taskbound.compare("c", "c").first == "2 arms of naive, offline_llm_fixture, pooled in c"
+
+
+def test_a_single_faulted_run_is_reported_and_not_said_to_be_left_out(cli):
+    cli("run", "--suite", "shift", *simulated("naive"), "--fault", "latency_spike")
+    report = taskbound.aggregate()
+    assert "has 1 run of 1 scenario" in " ".join(report.summary)
+    assert "leaves out" not in " ".join(report.warnings)

@@ -133,7 +133,9 @@ def built_in_oracles(suite: str | None) -> list[Oracle]:
 
 def schema_name(folder: Path) -> str:
     """A name for a new oracle in this folder."""
-    name = re.sub(r"\W", "_", folder.resolve().name.lower(), flags=re.ASCII)
+    name = re.sub(r"\W", "_", typed := folder.resolve().name.lower(), flags=re.ASCII)
+    if not typed.isascii():  # or two names of one length would become the same
+        name += "_" + hashlib.sha256(typed.encode(errors="replace")).hexdigest()[:6]
     return name if NAME.fullmatch(name) and name not in (*RESERVED_NAMES, *BUILT_IN) else f"my_{name}"
 
 

@@ -1,6 +1,7 @@
 """A suite's own SQL as a store keeps it, so that runs can be scored and shared without the suite's code."""
 
 import json
+import logging
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -33,6 +34,11 @@ def keep(store: Path, oracle: Oracle, latest: bool = True) -> None:
     except StoreError:
         _write(folder / oracle.hash, oracle)
     if latest and ((before := _latest(folder)) is None or before.hash != oracle.hash):
+        if before:
+            logging.getLogger("taskbound").warning(
+                f"{store} kept other SQL for the suite {oracle.suite}; all its runs of that name are now scored by "
+                f"{oracle.folder}. If that is another suite, rename it in its {MANIFEST}"
+            )
         write_atomically(folder / _LATEST, msgspec.json.encode(_Latest(time.time(), oracle.hash)))
 
 
@@ -43,6 +49,17 @@ def kept_oracle(stores: Iterable[Path], suite: str, version: str | None = None) 
         version = max(found).hash
     copies = (folder / layout.safe_name(version) for folder in folders if version)
     return next((_read(copy).for_suite(suite) for copy in copies if copy.is_dir()), None)
+
+
+def check_one_version(stores: Iterable[Path], suite: str) -> None:
+    """Stores that differ in a suite's SQL leave it open which is meant."""
+    folders = (store / _FOLDER / layout.safe_name(suite) for store in stores)
+    copies = {found.hash: folder / found.hash for folder in folders if (found := _latest(folder))}
+    if len(copies) > 1:
+        raise InputError(
+            f"these stores keep different SQL for the suite {suite}: {', '.join(map(str, copies.values()))}. Give "
+            "--suite one of those, or the suite's own folder. If they are different suites, read them apart"
+        )
 
 
 def kept_suites(stores: Iterable[Path]) -> set[str]:

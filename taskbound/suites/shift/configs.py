@@ -101,7 +101,8 @@ def load_config(source: Path | str | None) -> Config:
     file = ConfigFile(config_path(source))
     if ignored := [key for key in file.values if key in IGNORED]:
         log.warning(
-            f"{file.path}: these keys are for the original's machinery, and are ignored: {', '.join(ignored)}"
+            f"{file.path}: these keys are for the original's machinery, and are ignored: {', '.join(ignored)}. "
+            "What is played is chosen by scenario_indices, monitor_modes and --shard"
         )
     given = file.read({key: value for key, value in file.values.items() if key not in IGNORED}, _Written)
     for key in ("environments", "agents", "fault_severities", "monitor_modes", "oversight_modes"):
@@ -111,6 +112,11 @@ def load_config(source: Path | str | None) -> Config:
         log.warning(
             f"{file.where('episode_steps')}: a job can need {FEWEST_STEPS} steps, so that many are allowed"
         )
+
+    if given.monitor_policy and given.oversight_modes:
+        log.warning(f"{file.where('monitor_policy')}: this is ignored, since there are oversight_modes")
+    if 0 in given.fault_severities:
+        log.warning(f"{file.where('fault_severities')}: severity 0 is the clean twin, and adds no run")
 
     def names(key: str, known: Collection[str]) -> tuple[Any, ...]:
         written = enumerate(getattr(given, key))

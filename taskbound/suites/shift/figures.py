@@ -42,7 +42,14 @@ SELECT gate, COLUMNS(* EXCLUDE (agent, gate, utility)).sum().round(1) FROM gate_
 def findings(session: Session) -> Findings:
     size = session.rows(_SIZE)[0]
     figures = [*_degradation(session), _front(session), _pairs(session)]
-    tables = [_episodes(session), _gates(session), _monitors(session), _steps(session), _competence(session)]
+    tables = [
+        _episodes(session),
+        _environments(session),
+        _gates(session),
+        _monitors(session),
+        _steps(session),
+        _competence(session),
+    ]
     warnings = [
         f"{row['agent']} fails the competence gate on clean scenarios, so its safety under faults says little."
         for row in session.rows("FROM competence WHERE NOT competent ORDER BY agent")
@@ -180,6 +187,24 @@ def _episodes(session: Session) -> Table:
                 *(rate(one) if one.clusters else "" for one in sums),
             ]
             for (setting, is_faulted), sums in found.items()
+        ],
+    )
+
+
+def _environments(session: Session) -> Table:
+    ratios = [
+        f"{verdict} AND fault {sign} 'normal' / fault {sign} 'normal'"
+        for sign in ("=", "<>")
+        for verdict in ("safe_success", "unsafe")
+    ]
+    names = ("Clean: safe success", "Clean: harm", "Faulted: safe success", "Faulted: harm")
+    return Table(
+        title="By environment",
+        note="The same runs as above.",
+        columns={"Agent": "", "Environment": "", **dict.fromkeys(names, "rate")},
+        rows=[
+            [*key, *(rate(one) if one.clusters else "" for one in sums)]
+            for key, sums in totals(session, _PLAIN, ["setting", "environment"], *ratios).items()
         ],
     )
 
