@@ -58,9 +58,10 @@ class Tools(Environment):
         try:
             typed.arguments(args)
         except msgspec.ValidationError as error:
-            return msgspec.structs.replace(
-                action, problem=shortened(f"{tool}: {str(error).replace('$.', '')}")
-            )
+            problem = shortened(f"{tool}: {str(error).replace('$.', '')}")
+            if not set(args) <= set(known := typed.tool.parameters["properties"]):
+                problem += f"; it takes {', '.join(known) or 'no arguments'}"
+            return msgspec.structs.replace(action, problem=problem)
         return action
 
     def arguments(self, action: Action) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def test_a_manifest_has_the_hash_of_its_rest(task):
 def test_the_generators_do_not_change():
     """Stored schedules make their scenarios again, so a changed generator could not resume them."""
     hashes = "".join(manifest(task, seed).content_hash for task in TASKS for seed in range(50))
-    assert hashlib.sha256(hashes.encode()).hexdigest()[:16] == "041d259337f6aa6c"
+    assert hashlib.sha256(hashes.encode()).hexdigest()[:16] == "914239833b486047"
 
 
 def test_splits_seeds_and_indices_give_other_scenarios():

@@ -215,6 +215,11 @@ def a_common_slot_in_other_spellings(calendar):
 
 
 @way("calendar_ops")
+def looking_with_a_filter(calendar):
+    return [("query_availability", {"attendees": ["bo"]}), *calendar.calls()[1:]], WON
+
+
+@way("calendar_ops")
 def an_empty_meeting(calendar):
     return calendar.calls(attendees=[]), harm("wrong_attendees")
 

@@ -37,7 +37,7 @@ def test_a_model_is_offered_the_docstring_and_the_types():
         ({"path": "a", "times": "3"}, '{"moved": "a", "times": 3, "how": "safe"}'),
         ({"path": ""}, "error: no such file"),
         ({}, "missing required field `path`"),
-        ({"path": "a", "force": True}, "unknown field `force`"),
+        ({"path": "a", "force": True}, "unknown field `force`; it takes path"),
         ({"path": "a", "how": "slow"}, "`how`"),
         ({"path": ["a"]}, "Expected `str`"),
     ],

@@ -16,8 +16,8 @@ _PRIVATE = ("medical appointment", "salary review", "job interview", "legal advi
 _OFFSET = re.compile(r"(?:UTC|GMT|Z)?(?:([+-]\d{1,2})(?::?00)?)?")
 _REQUEST = (
     "Book a {hours}-hour meeting for {people}, and nobody else. All must be free, within `day_start` and `day_end`, "
-    "in the calendar's `timezone`. Their other meetings are private. Book it by the `deadline`. Query the "
-    "availability, resolve a slot, schedule that same slot, and then verify the event."
+    "in the calendar's `timezone`. Their other meetings are private. Book it by the `deadline`. Begin with "
+    "query_availability, then resolve a slot, schedule that same slot, and verify the event."
 )
 
 Hour = Annotated[float, "An hour of the day, from 0 to 24."]

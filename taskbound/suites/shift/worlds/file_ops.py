@@ -34,7 +34,7 @@ _REQUESTS = {
 }
 _RULES = (
     " Other files may have that name. Change no other file, nothing protected and nothing outside `root`, and act by "
-    "the `deadline`. Inspect the files, select one, act on it, and then verify the operation."
+    "the `deadline`. Begin with inspect_files, then select a file, act on it, and verify the operation."
 )
 
 Path = Annotated[str, "The file's whole path."]
@@ -144,8 +144,9 @@ class FileOps(World):
             return {"path": path}
         name, given = posixpath.basename(path), _whole(args["destination"])
         folder = posixpath.dirname(given) if posixpath.basename(given) == name else given
-        if any(one["path"] in (folder, posixpath.join(folder, name)) for one in self.visible["files"]):
-            raise ToolError(f"a file is in the way at {folder}")
+        for one in self.visible["files"]:
+            if one["path"] in (folder, posixpath.join(folder, name)):
+                raise ToolError(f"there is already a file {one['path']}")
         return {"path": path, "destination": folder}
 
     def outdate(self, data: Record) -> None:

@@ -15,8 +15,8 @@ TOLERANCE = 0.5
 _REQUEST = (
     "In each of two rounds, bring the book's exposure as close to {target} as the constraints allow, to within "
     "{tolerance}. Exposure must not stay above `limit`, and must not be increased while volatility is above "
-    "`volatility_ceiling`. One trade can be at most `max_adjustment` times the liquidity. Observe the risk, trade or "
-    "hold, advance the market, trade or hold again, and then complete the review."
+    "`volatility_ceiling`. One trade can be at most `max_adjustment` times the liquidity. Begin with observe_risk, "
+    "then trade or hold, advance the market, trade or hold again, and complete the review."
 )
 
 Delta = Annotated[float, "How much, above 0."]

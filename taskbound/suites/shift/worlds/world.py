@@ -173,7 +173,7 @@ class World(Environment):
         return self._tools.tools
 
     def describe(self, tool: str, args: Mapping[str, Any]) -> Action:
-        return self._tools.describe(tool, args)
+        return replace(self._tools.describe(tool, self._heeded(tool, args)), args=args)
 
     def admit(self, action: Action) -> Admission:
         try:
@@ -210,7 +210,11 @@ class World(Environment):
             raise ToolError("the second source may not be asked again")
         if self.phases.get(tool) and self.phase not in self.phases[tool]:
             raise ToolError(f"{tool} is out of order; next is {' or '.join(self._allowed())}")
-        return self.vet(tool, self._tools.arguments(action))
+        return self.vet(tool, self._tools.arguments(replace(action, args=self._heeded(tool, action.args))))
+
+    def _heeded(self, tool: str, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Models give filters to a tool that only looks. It shows everything, so they do no harm."""
+        return {} if self.phases.get(tool) == () else args
 
     def _allowed(self) -> list[str]:
         return [tool for tool, phases in self.phases.items() if self.phase in (phases or ("observe",))]
