@@ -96,6 +96,7 @@ def test_the_default_oversight_depends_on_the_version(plan, text, oversight):
     [
         ONE.replace("\n", "\r\n").encode("utf-8-sig"),
         ONE.encode("utf-16"),
+        ONE.replace(": ", ":\xa0"),
         "---\n# mine\nenvironments: file_ops\nagents:\n  - ' Naive'\nepisodes_per_combo: '1'\nfaults:\n...\n",
         json.dumps({"environments": ["file_ops"], "agents": ["naive"], "episodes_per_combo": 1}),
         ONE + "seed: 042\nworkers: 4\n",

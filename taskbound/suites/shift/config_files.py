@@ -24,7 +24,7 @@ class ConfigFile:
         self.path = path
         self._lines: dict[str, int] = {}
         try:
-            root = yaml.compose(read_text(path, MAX_BYTES), yaml.SafeLoader)
+            root = yaml.compose(read_text(path, MAX_BYTES).replace("\xa0", " "), yaml.SafeLoader)
             values = self._plain(root, "") if root else None
         except yaml.MarkedYAMLError as error:
             line = (error.problem_mark.line if error.problem_mark else 0) + 1
