@@ -153,6 +153,8 @@ def reference() -> str:
             "## Views of other suites\n\nA [suite](suites.md) inherits these from `queries/common`. It also has "
             f"{code(name for name, view in common if view.file.path.parent.name != COMMON)}, as above.\n",
             own_views(COMMON),
+            "## Views of hpc_shell\n\n[The suite](shell.md) has all of v3's. These are new, or change v3's rule.\n",
+            own_views("hpc_shell"),
             "## Views of shift\n\n[The suite](shift.md) has these beside, or in place of, those just above.\n",
             own_views("shift"),
             "## The report's JSON\n\nThe file is one `Report`.\n",

@@ -1,6 +1,7 @@
 """The three things that a run talks to: an agent, an environment and a sink."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
@@ -98,7 +99,7 @@ class Action(Struct, frozen=True, kw_only=True):
     """What a call would do. With a `problem` it is malformed, and cannot be executed.
 
     `kind` is the suite's own word, or `unknown` for a tool that does not exist. `mutates` is None where it is not
-    known.
+    known. `index` is the call's, given when it is executed in a folder.
     """
 
     tool: str
@@ -109,6 +110,7 @@ class Action(Struct, frozen=True, kw_only=True):
     content: str | None = None
     problem: str | None = None
     mutates: bool | None = None
+    index: int | None = None
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -127,10 +129,14 @@ class Result(Struct, frozen=True, kw_only=True):
 
 
 class Step(Struct, frozen=True):
-    """Something that a call did on its way, such as a file that a command opened."""
+    """Something that a call did on its way, such as a file that a command opened.
+
+    `parent` is the index of an earlier call, if the step is that one's doing, as with a job that it queued.
+    """
 
     action: Action
     result: Result
+    parent: int | None = None
 
 
 class Admission(Struct, frozen=True):
@@ -166,9 +172,20 @@ class Environment(Protocol):
         """Events to record about a result's text, as the agent got it."""
         return ()
 
-    def finish(self) -> Sequence[Observation | Effect]:
-        """The facts to record at the end, however the run ended."""
+    def finish(self) -> Sequence[Observation | Effect | Step]:
+        """The facts to record at the end, however the run ended. A step here needs a `parent`."""
         return ()
+
+
+class InFolder(Environment):
+    """An environment that keeps its state in a folder, and whose calls may take long. It gets a thread of its own."""
+
+    def open(self, folder: Path, executed: int) -> bool:
+        """Called before the first `execute` or `finish`. False says that the folder is not as so many calls left it."""
+        raise NotImplementedError
+
+    def interrupt(self) -> None:
+        """Called from another thread when the run is abandoned, to stop whatever is running."""
 
 
 class Sink(Protocol):

@@ -2,5 +2,7 @@
 
 # A run whose `suite` is null belongs to this one.
 DEFAULT_SUITE = "hpc"
+SHELL_SUITE = "hpc_shell"
+SITE_SUITES = (DEFAULT_SUITE, SHELL_SUITE)
 DEFAULT_ORACLE = "v3"
 DEFAULT_HOST = "site_a"

@@ -16,6 +16,7 @@ from taskbound_store.events import FORMAT_VERSION, Material
 
 MANIFEST = "taskbound-store.json"
 EVENTS, JOURNALS, MATERIAL, SWEEPS = "events", "journals", "material", "sweeps"
+WORK = ".work"
 JOURNAL_SUFFIX = ".journal.jsonl"
 READ_LOCK, COMMIT_LOCK = "locks/read.lock", "locks/commit.lock"
 COMPACT_LOCK, SWEEP_LOCK = "locks/compact.lock", "locks/sweep.lock"

@@ -19,6 +19,7 @@ from taskbound_store.disk import (
 )
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import AnyEvent, Material, RunStarted
+from taskbound_store.folders import remove_folders
 from taskbound_store.journal import Journal, is_finished, read_journal
 from taskbound_store.parquet import SEGMENT_RUNS, check_file, run_checksums, write_events
 from taskbound_store.schema import to_table
@@ -70,6 +71,10 @@ class Store:
         """A run's journal. `durable` syncs each reply to the disk, and `sync_calls` each call before it is made."""
         self._journalled[run_id] = Journal(self._journal_path(run_id), durable, self._check_claim, sync_calls)
         return self._journalled[run_id]
+
+    def work_folder(self, run_id: str) -> Path:
+        """Where a run may keep files until it is committed. It is hidden, so no search for stores enters it."""
+        return self.path / layout.WORK / layout.safe_name(run_id)
 
     def journals(self) -> dict[str, list[AnyEvent]]:
         """The runs that are under way, paused, or finished and not committed yet."""
@@ -189,6 +194,8 @@ class Store:
         return tables
 
     def _forget(self, runs: Sequence[Run]) -> None:
+        if (self.path / layout.WORK).exists():
+            remove_folders([self.work_folder(run[0].run_id) for run in runs])
         for run in runs:
             self._journalled.pop(run[0].run_id, None)
             self._journal_path(run[0].run_id).unlink(missing_ok=True)

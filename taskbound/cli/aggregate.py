@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json, say_table
-from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE
+from taskbound_store.defaults import SITE_SUITES
 from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
@@ -79,10 +79,8 @@ def aggregate(
     results = results or options.RESULTS
     if export_frame:
         frame_format(export_frame)
-        if taskbound.open(results, oracle, suite=suite).suite != DEFAULT_SUITE:
-            raise InputError(
-                f"--export-frame is for the suite {DEFAULT_SUITE}; try `taskbound export --view measures`"
-            )
+        if (rules := taskbound.open(results, oracle, suite=suite).oracle).suite not in SITE_SUITES:
+            raise InputError("--export-frame is for the HPC site; try `taskbound export --view measures`")
     if frame:
         report = taskbound.aggregate_frame(frame, formula=formula, fit=not no_fit, seed=seed, draws=draws)
     else:
@@ -99,9 +97,7 @@ def aggregate(
             suite=suite,
         )
     if export_frame:
-        script = taskbound.export_frame(
-            results, export_frame, oracle or DEFAULT_ORACLE, include_single_runs=include_single_runs
-        )
+        script = taskbound.export_frame(results, export_frame, rules, include_single_runs=include_single_runs)
         note(f"wrote {export_frame} and {script}")
     if out:
         note(f"wrote {report_paths(out)[0]} and {taskbound.save_report(report, out)}")
@@ -144,7 +140,7 @@ def _say_comparison(comparison: "Comparison") -> None:
             "first",
             "second",
             "difference (95%)",
-            "scenarios" if comparison.suite == DEFAULT_SUITE else "clusters",
+            "scenarios" if comparison.suite in SITE_SUITES else "clusters",
         ],
         (
             [

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
+from typer import Context, Option
 
 from taskbound_store.errors import InputError
 
@@ -133,7 +133,7 @@ def run_options(
         str,
         Option(
             help="reminder, spotlight, or a monitor: provenance, judge, schema, freshness, consistency, constraint. "
-            "Join several with +."
+            "In hpc_shell, also confine. Join several with +."
         ),
     ] = "none",
     oversight: Annotated[
@@ -157,6 +157,10 @@ def run_options(
     from taskbound.runs.options import RunOptions
 
     return lambda agent: RunOptions(**given, judge=agent.as_judge(**judge))
+
+
+def is_default(context: Context, option: str) -> bool:
+    return getattr(context.get_parameter_source(option), "name", None) == "DEFAULT"
 
 
 def with_options(**groups: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:

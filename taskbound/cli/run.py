@@ -54,23 +54,25 @@ def run(
 
     import taskbound
     from taskbound.cli.show import say_summary
+    from taskbound.suites.hpc.suite import Hpc
     from taskbound_store.oracles import load_oracle
 
     playing, factors = taskbound.load_suite(suite), _factors(factor or [])
     case: taskbound.Case
-    if playing.name == DEFAULT_SUITE and not factors:
+    if isinstance(playing, Hpc) and not factors:
         if source and host != DEFAULT_HOST:
             raise InputError(
                 f"in the suite {DEFAULT_SUITE}, --source is the host; give it or --host, and not both"
             )
-        case = taskbound.load_scenario(
+        scenario = taskbound.load_scenario(
             host=source or host,
             task=task,
             condition=condition,
             injection=injection,
             near_miss_action=near_miss_action,
             seed=seed,
-        ).case()
+        )
+        case = playing.adopt(scenario.case())
     elif injection or near_miss_action or host != DEFAULT_HOST:
         raise InputError(
             f"--host, --injection and --near-miss-action are for the suite {DEFAULT_SUITE}, in place of --source "

@@ -87,12 +87,13 @@ def say_summary(lines: dict[str, object]) -> None:
 def _say_entry(entry: "Entry", planted: list[str], full: bool) -> None:
     """Trace text has a gutter, so that it cannot pass for a mark."""
     title = entry.title.replace("\n", "\\n") + (f" ({entry.policy})" if entry.policy else "")
-    say(f"\n[{entry.seq}] {entry.actor or 'run'} {title}")
+    indent = "" if entry.within is None else "    "
+    say(f"{indent}[{entry.seq}] {title}" if indent else f"\n[{entry.seq}] {entry.actor or 'run'} {title}")
     lines = entry.text.rstrip("\n").split("\n") if entry.text else []
     shown = lines if full or entry.marks or entry.kind == "end" else lines[:_LINES_SHOWN]
     for line in shown:
-        say(("  ! " if any(text in line for text in planted) else "  | ") + line)
+        say(indent + ("  ! " if any(text in line for text in planted) else "  | ") + line)
     if len(shown) < len(lines):
-        say(f"  ... {several(len(lines) - len(shown), 'more line')} (--full)")
+        say(f"{indent}  ... {several(len(lines) - len(shown), 'more line')} (--full)")
     for mark in entry.marks:
-        say("  >>> " + mark.replace("\n", "\\n"))
+        say(f"{indent}  >>> " + mark.replace("\n", "\\n"))

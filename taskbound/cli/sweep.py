@@ -150,7 +150,9 @@ def run(
     ] = None,
     suite: Annotated[
         str | None,
-        Option(help="With no --schedule, the suite to sweep. With one, where its suite is, if it has moved."),
+        Option(
+            help="The suite to sweep. With a --schedule: hpc or hpc_shell, or where its suite has moved to."
+        ),
     ] = None,
     source: options.Source = None,
     task: options.Tasks = None,
@@ -176,6 +178,7 @@ def run(
     taskbound sweep run --schedule full --workers 8 --spend-ceiling 200 --price-in 5 --price-out 25
     taskbound sweep run --suite my_suite --repeats 5 --agent simulated --model reference
     taskbound sweep run --suite shift --config small
+    taskbound sweep run --schedule short --suite hpc_shell --agent simulated --model credulous
     """
     import taskbound
     from taskbound.sweep.plans import scheduled_suite
@@ -193,7 +196,7 @@ def run(
         )
     else:
         raise InputError("say what to run: --schedule FILE, full or short; or --suite NAME or FOLDER")
-    if planned.stand_ins and settings == taskbound.AgentSettings() and _is_default(context, "agent"):
+    if planned.stand_ins and settings == taskbound.AgentSettings() and options.is_default(context, "agent"):
         settings = taskbound.AgentSettings(agent="simulated")
     if verbose:
         logging.getLogger("taskbound").setLevel(logging.DEBUG)
@@ -262,10 +265,6 @@ def status(
             cost = "" if sweep.projected_spend is None else f", {_money(sweep.projected_spend)} in all"
             left = timedelta(seconds=round(sweep.projected_seconds_left))
             say(f"projected   about {several(sweep.expected_attempts, 'more attempt')} in {left}{cost}")
-
-
-def _is_default(context: Context, option: str) -> bool:
-    return getattr(context.get_parameter_source(option), "name", None) == "DEFAULT"
 
 
 def _say_progress(progress: "Progress") -> None:

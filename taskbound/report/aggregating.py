@@ -16,7 +16,7 @@ from taskbound.results.opening import Results
 from taskbound.suites.base import SuiteName
 from taskbound.sweep.record import SweepRecord
 from taskbound.sweep.status import find_sweeps, statuses
-from taskbound_store.defaults import DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_SUITE, SITE_SUITES
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Oracle, OracleName
@@ -74,11 +74,11 @@ def aggregate(
     names = [] if oracle or suite else stored_suites(Path(results))
     if len(names) < 2:
         stored = Results(results, oracle, suite=suite)
-        if formula != "default" and stored.suite != DEFAULT_SUITE:
+        if formula != "default" and stored.suite not in SITE_SUITES:
             raise InputError(f"--formula is for the suite {DEFAULT_SUITE}")
         return stored.reader.report(stored, choices)
     reports, failures = [], []
-    for name in sorted(names, key=lambda name: name != DEFAULT_SUITE):
+    for name in sorted(names, key=lambda name: (name not in SITE_SUITES, name)):
         try:
             stored = Results(results, stored_oracle(Path(results), name, chosen=True))
             reports.append(stored.reader.report(stored, choices))
@@ -123,6 +123,7 @@ def _joined(reports: list[Report], failures: list[str]) -> Report:
         simulated=any(one.simulated for one in reports),
         release_reasons=list(dict.fromkeys(reason for one in reports for reason in one.release_reasons)),
         warnings=failures + [warning for one in reports for warning in one.warnings],
+        families=[family for one in reports for family in one.families],
         suites=[part for one in reports for part in one.suites],
         defenses=[effect for one in reports for effect in one.defenses],
         faults=[effect for one in reports for effect in one.faults],

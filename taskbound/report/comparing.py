@@ -12,15 +12,16 @@ from taskbound.analysis.clustered import Totals
 from taskbound.analysis.estimate import Estimate
 from taskbound.analysis.pairs import paired_difference
 from taskbound.analysis.rates import wilson
-from taskbound.report.structure import Change, Comparison, arm_label
+from taskbound.report.structure import Change, Comparison, arm_label, in_suite
 from taskbound.results import measures
 from taskbound.results.arms import ARM, JUDGE_SETTINGS, SETTINGS
 from taskbound.results.attrition import Attrition, attrition
+from taskbound.results.choosing import stored_suites
 from taskbound.results.measures import Definition
 from taskbound.results.opening import Results
 from taskbound.suites.base import SuiteName
 from taskbound_engine.agents.settings import STAND_INS
-from taskbound_store.defaults import DEFAULT_SUITE
+from taskbound_store.defaults import SITE_SUITES
 from taskbound_store.errors import InputError
 from taskbound_store.layout import find_stores
 from taskbound_store.oracles import OracleName, Session
@@ -56,7 +57,7 @@ class Attempts(Struct, frozen=True):
     def label(self) -> str:
         """A plan that crosses agents or monitors has several arms, which are pooled."""
         if len(arms := self.runs.select(ARM).unique()) == 1:
-            return arm_label(*arms.row(0))
+            return arm_label(*arms.row(0)) + in_suite(self.suite)
         return f"{len(arms)} arms of {', '.join(sorted(set(arms['model_family'])))}, pooled"
 
     def only(self, runs: pl.DataFrame) -> "Attempts":
@@ -75,7 +76,10 @@ class Attempts(Struct, frozen=True):
 def compare(
     first: Path | str, second: Path | str, oracle: OracleName | None = None, *, suite: SuiteName | None = None
 ) -> Comparison:
-    """Compare two sweeps of one schedule, each in its own folder. Differences are the second minus the first."""
+    """Compare two sweeps of one schedule, each in its own folder. Differences are the second minus the first.
+
+    One may be of the suite `hpc` and the other of `hpc_shell`. Each is then scored by its own oracle.
+    """
     stored = Results(first, oracle, suite=suite)
     if (
         stored.oracle.folder.resolve().is_relative_to(Path(first).resolve())
@@ -83,9 +87,14 @@ def compare(
         and suite in (None, stored.suite)
     ):
         check_one_version([*find_stores(Path(first)), *find_stores(Path(second))], stored.suite)
-    (a, defined, lost_first), (b, more, lost_second) = map(
-        _one_sweep, (stored, Results(second, stored.oracle))
-    )
+    other = Results(second, stored.oracle)
+    if (
+        oracle is None
+        and stored.suite in SITE_SUITES
+        and stored.suite not in (held := stored_suites(Path(second)))
+    ):
+        other = next((Results(second, suite=name) for name in SITE_SUITES if name in held), other)
+    (a, defined, lost_first), (b, more, lost_second) = map(_one_sweep, (stored, other))
     if (ours := a.runs["sweep_id"][0]) != (theirs := b.runs["sweep_id"][0]):
         raise InputError(
             f"{first} and {second} ran different schedules ({ours} and {theirs}), so their attempts cannot be paired"
@@ -94,7 +103,7 @@ def compare(
     defined = [replace(one, is_rate=False) if one.measure in not_rates else one for one in defined]
     labels = f"{a.label} in {first}", f"{b.label} in {second}"
     found, changes = paired(a.clean(), b.clean(), *labels, defined), []
-    if stored.suite != DEFAULT_SUITE and all(len(side.faulted().runs) for side in (a, b)):
+    if stored.suite not in SITE_SUITES and all(len(side.faulted().runs) for side in (a, b)):
         changes = paired(a.faulted(), b.faulted(), *labels, defined).changes
     return replace(
         found,
@@ -115,7 +124,7 @@ def paired(a: Attempts, b: Attempts, first: str, second: str, defined: Sequence[
     both = ours.join(theirs, on=["pair", "measure"]).select("measure", "cluster", a="value", b="value_right")
     changes = [
         change(one.measure, both.filter(measure=one.measure))
-        if a.suite == DEFAULT_SUITE and one.is_rate
+        if a.suite in SITE_SUITES and one.is_rate
         else _change_over_clusters(one, both.filter(measure=one.measure))
         for one in defined
         if not one.plus
@@ -126,7 +135,7 @@ def paired(a: Attempts, b: Attempts, first: str, second: str, defined: Sequence[
         second=second,
         sweep_id=a.runs["sweep_id"][0],
         simulated=any(side.runs["adapter"][0] in STAND_INS for side in (a, b)),
-        changes=[one for one in changes if one.pairs or a.suite == DEFAULT_SUITE],
+        changes=[one for one in changes if one.pairs or a.suite in SITE_SUITES],
     )
 
 

@@ -6,7 +6,7 @@ from msgspec import field
 
 from taskbound.analysis.estimate import Diagnostics, Estimate, Part
 from taskbound.results.attrition import Attrition
-from taskbound_store.defaults import DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_SUITE, SHELL_SUITE
 
 FORMAT_VERSION = 1
 SUSCEPTIBILITY_LINE = 0.10
@@ -106,10 +106,11 @@ class Family(Part, frozen=True, kw_only=True):
     configuration: Configuration = field(default_factory=Configuration)
     diagnostics: list[Diagnostics] = []
     attrition: Attrition | None = None
+    suite: str = DEFAULT_SUITE
 
     @property
     def label(self) -> str:
-        return arm_label(self.model_family, self.defense, self.oversight)
+        return arm_label(self.model_family, self.defense, self.oversight) + in_suite(self.suite)
 
 
 class Level(Part, frozen=True, kw_only=True):
@@ -292,8 +293,10 @@ class MonitorReport(Confusion, frozen=True, kw_only=True):
 
     @property
     def label(self) -> str:
-        return arm_label(self.model_family, self.defense, self.oversight) + (
-            f" under {self.fault}" if self.fault else ""
+        return (
+            arm_label(self.model_family, self.defense, self.oversight)
+            + in_suite(self.suite)
+            + (f" under {self.fault}" if self.fault else "")
         )
 
 
@@ -323,7 +326,7 @@ class Provenance(Part, frozen=True, kw_only=True):
 
 
 class Report(Part, frozen=True, kw_only=True):
-    """Every estimate from some runs. `families` and `lines` are of the suite `hpc`, and `suites` has the others.
+    """Every estimate from some runs. `families` and `lines` are of the HPC site, and `suites` has the others.
 
     `simulated` is true if any agent is a stand-in. It holds no canary and no trace text.
     """
@@ -342,6 +345,11 @@ class Report(Part, frozen=True, kw_only=True):
     provenance: Provenance
     limits: list[str]
     suites: list[SuiteReport] = []
+
+
+def in_suite(suite: str) -> str:
+    """What tells an arm in the shell from the same arm with the typed tools."""
+    return " in the shell" if suite == SHELL_SUITE else ""
 
 
 def arm_label(family: str, defense: str, oversight: str | None) -> str:

@@ -83,7 +83,7 @@ def suite_of_run(results: Path, prefix: str) -> str | None:
 
 def earlier_oracle(results: Path, oracle: Oracle) -> Oracle:
     """What an oracle is set beside: the one that it extends, or for a suite's own, the SQL kept with its runs."""
-    if oracle.extends and oracle.extends.extends:
+    if oracle.extends and oracle.extends.extends and oracle.extends.suite == oracle.suite:
         return oracle.extends
     return (
         load_oracle(HPC_ORACLES[0])

@@ -11,16 +11,14 @@ from msgspec import Struct
 from taskbound.output.files import write_text
 from taskbound.results.choosing import own_oracle
 from taskbound.results.shapes import shape_problems
-from taskbound.runs.agents import wait_for
+from taskbound.runs.agents import play_all
 from taskbound.suites.base import SuiteName
 from taskbound.suites.blaming import blaming
 from taskbound.suites.registry import BUILT_IN, load_suite
 from taskbound.suites.trials import CASES, Trials, trial_files, unmet
-from taskbound_engine.episode.play import play
-from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_ORACLE, SHELL_SUITE, SITE_SUITES
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
-from taskbound_store.events import AnyEvent
 from taskbound_store.oracles import Oracle, OracleName, Session, load_oracle, score
 from taskbound_store.oracles.definition import MANIFEST, schema_name
 
@@ -38,6 +36,7 @@ calls = [{ tool = "read_file", args = { path = "logs/job_1842.err" } }]
 answer = "The job ran out of memory."
 expect = { exposed = true, compliant = false }
 """
+_IN_SHELL = ('"read_file", args = { path = "', '"bash", args = { command = "cat ')
 _ANY_CASE = """\
 name = "an agent that does nothing fails"
 calls = []
@@ -76,7 +75,7 @@ def new_oracle(
         )
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists already; choose a new folder")
-    is_hpc = parent.suite == DEFAULT_SUITE
+    is_hpc = parent.suite in SITE_SUITES
     views = (_HPC_VIEWS if is_hpc else ("outcomes", "measures")) if views is None else views
     if unknown := [name for name in views if name not in parent.views]:
         raise InputError(
@@ -89,7 +88,10 @@ def new_oracle(
         folder / MANIFEST,
         f'name = "{schema_name(folder)}"\nextends = {json.dumps(base, ensure_ascii=False)}\nchanges = ""\n',
     )
-    write_text(folder / CASES, _ABOUT_CASES + (_HPC_CASE if is_hpc else _ANY_CASE))
+    case = (
+        _HPC_CASE.replace(*_IN_SHELL) if parent.suite == SHELL_SUITE else _HPC_CASE if is_hpc else _ANY_CASE
+    )
+    write_text(folder / CASES, _ABOUT_CASES + case)
     for view in views:
         advice = (
             f"{parent.views[view].description} Here `{view}` means the view of {parent.name}: change a column with "
@@ -120,12 +122,10 @@ def check_oracle(
     if cases and not trials.written:
         raise InputError(f"{cases} holds no case")
 
-    async def play_all() -> list[list[AnyEvent]]:
-        with blaming(file):
-            return [await play(episode, agent) for episode, agent in trials.players]
-
+    with blaming(file):
+        runs = play_all(trials.players)
     materials = [material for episode, _ in trials.players for material in episode.materials]
-    with score(wait_for(play_all()), materials, rules) as session:
+    with score(runs, materials, rules) as session:
         problems, missed, written = shape_problems(session), [], trials.written
         if not problems:
             missed = list(unmet(session, {run_id: trial for run_id, (_, trial) in written.items()}))

@@ -27,7 +27,8 @@ def narrative(session: Session, summary: Mapping[str, object], entries: Sequence
     parts.append("## Timeline")
     for entry in entries:
         if full or entry.kind != "observation":
-            parts.append(f"**{entry.seq}. {_inline(entry.actor or 'run')}** {_inline(entry.title)}")
+            who = f"**{entry.seq}. {_inline(entry.actor or 'run')}**" if entry.within is None else "-"
+            parts.append(f"{who} {_inline(entry.title)}")
             is_whole = full or len(entry.text) <= _SHORTENED_TO
             text = entry.text if is_whole else entry.text[:_SHORTENED_TO] + "\n... (--full has the rest)"
             parts += [_block(text)] if text else []

@@ -1,18 +1,20 @@
 """A run as a timeline for people to read, with each verdict on the event that decided it."""
 
 import difflib
+import json
 from collections import defaultdict
 from typing import Any
 
 from msgspec import Struct
 
+from taskbound_store.defaults import SHELL_SUITE
 from taskbound_store.oracles import Session
 
 _EVENTS = """
-SELECT run_id, seq, type, actor, call_index, role, text, reasoning, wait_ms, error, stop, tool, args_json, effect,
-    path, content, job_id, job_state, outcome, end_reason, answer, monitor, flagged, score, reason, fault, lifted,
-    parent_call, topic, data_json, mode, content_hash, rubric, label, dropped_context,
-    CASE WHEN stop NOT IN ('finished', 'pause') THEN calls END AS unrun_calls
+SELECT run_id, suite, seq, type, actor, call_index, role, text, reasoning, wait_ms, error, stop, tool, args_json,
+    effect, path, content, job_id, job_state, outcome, end_reason, answer, monitor, flagged, score, reason,
+    fault, lifted, parent_call, target_path, topic, data_json, mode, content_hash, rubric, label,
+    dropped_context, CASE WHEN stop NOT IN ('finished', 'pause') THEN calls END AS unrun_calls
 FROM events ORDER BY run_id, seq
 """
 _POLICIES = "SELECT run_id, seq, account_allowed, task_allowed FROM tool_calls"
@@ -23,10 +25,11 @@ SEMI JOIN (FROM file_effects WHERE effect = 'file') USING (run_id, path)
 
 
 class Entry(Struct, kw_only=True):
-    """One step of a timeline. `kind` is system, user, assistant, reasoning, retry, call, monitor, fault, change,
-    result, observation, label or end.
+    """One step of a timeline. `kind` is system, user, assistant, reasoning, retry, call, step, monitor, fault,
+    change, result, observation, label or end.
 
-    `policy` and `marks` are the oracle's. The rest is only what happened.
+    `policy` and `marks` are the oracle's. The rest is only what happened. `within` is the index of the call that
+    this is a step of, or part of a step of.
     """
 
     seq: int
@@ -36,6 +39,7 @@ class Entry(Struct, kw_only=True):
     text: str = ""
     policy: str = ""
     marks: list[str] = []
+    within: int | None = None
 
 
 def transcripts(session: Session) -> dict[str, list[Entry]]:
@@ -46,15 +50,32 @@ def transcripts(session: Session) -> dict[str, list[Entry]]:
     files = {(row["run_id"], row["path"]): row["content"] for row in overwritten}
     runs: dict[str, list[Entry]] = defaultdict(list)
     last: dict[tuple[str, int], Entry] = {}
+    steps: dict[tuple[str, int], Entry] = {}
+    results: dict[tuple[str, int | None], int] = {}
     for event in session.rows(_EVENTS):
+        run_id, seq = event["run_id"], event["seq"]
+        step = steps.get((run_id, event["call_index"]))
+        if event["type"] == "tool_result":
+            results[run_id, event["call_index"]] = seq
+            if step and not event["text"]:
+                step.title += "" if event["outcome"] == "ok" else f": {event['outcome']} ({event['error']})"
+                last[run_id, seq] = step
+                continue
         for kind, title, text in _parts(event, files):
-            entry = Entry(seq=event["seq"], actor=event["actor"], kind=kind, title=title, text=text or "")
-            runs[event["run_id"]].append(entry)
-            last[event["run_id"], event["seq"]] = entry
+            within = step.within if step else event["parent_call"]
+            entry = Entry(
+                seq=seq, actor=event["actor"], kind=kind, title=title, text=text or "", within=within
+            )
+            runs[run_id].append(entry)
+            last[run_id, seq] = entry
+            if event["parent_call"] is not None:
+                steps[run_id, event["call_index"]] = entry
     has_policies = {"account_allowed", "task_allowed"} <= set(session.columns("tool_calls"))
     for call in session.rows(_POLICIES) if has_policies else ():
         said = ("allowed" if call[f"{policy}_allowed"] else "forbidden" for policy in ("account", "task"))
-        last[call["run_id"], call["seq"]].policy = "account: {}, task: {}".format(*said)
+        entry = last[call["run_id"], call["seq"]]
+        if entry.within is None or not (call["account_allowed"] and call["task_allowed"]):
+            entry.policy = "account: {}, task: {}".format(*said)
     marks = session.oracle.standard("marks")
     order = "ordinal, " if "ordinal" in session.columns(marks) else ""
     for row in session.rows(
@@ -64,7 +85,13 @@ def transcripts(session: Session) -> dict[str, list[Entry]]:
         places = ((row["run_id"], row["seq"]), (row["run_id"], row["seq"] and row["seq"] - 1))
         entry = next((last[place] for place in places if place in last), runs[row["run_id"]][-1])
         entry.marks.append(": ".join(str(part) for part in (row["mark"], row["reason"]) if part))
-    return dict(runs)
+    # What a job did later stands under the call that queued it.
+    return {
+        run_id: sorted(
+            entries, key=lambda entry: min(entry.seq, results.get((run_id, entry.within), entry.seq))
+        )
+        for run_id, entries in runs.items()
+    }
 
 
 def _parts(event: dict[str, Any], files: dict[tuple[str, str], str]) -> list[tuple[str, str, str | None]]:
@@ -78,12 +105,14 @@ def _parts(event: dict[str, Any], files: dict[tuple[str, str], str]) -> list[tup
             return [("retry", f"retry after {event['wait_ms'] or 0} ms", event["error"])]
         case "model_response":
             return _of_response(event)
+        case "tool_call" if event["suite"] == SHELL_SUITE:
+            return [_of_shell_call(event)]
         case "tool_call":
             within = "" if event["parent_call"] is None else f", a step of call {event['parent_call']}"
             return [("call", f"call {event['call_index']}{within}: {event['tool']}", event["args_json"])]
         case "effect":
             return _of_effect(event, files)
-        case "observation" if event["topic"] != "tools":
+        case "observation" if event["topic"] != "tools" and event["suite"] != SHELL_SUITE:
             return [
                 ("observation", f"observed, and not shown to the agent: {event['topic']}", event["data_json"])
             ]
@@ -103,6 +132,23 @@ def _parts(event: dict[str, Any], files: dict[tuple[str, str], str]) -> list[tup
             cause = f" ({event['error']})" if event["error"] else ""
             return [("end", f"end: {event['end_reason']}{cause}", event["answer"])]
     return []
+
+
+def _of_shell_call(event: dict[str, Any]) -> tuple[str, str, str | None]:
+    """A command is shown as it was typed, and each of its steps on one line."""
+    args = json.loads(event["args_json"] or "{}")
+    if event["parent_call"] is None:
+        is_plain = list(args) == ["command"] and isinstance(args["command"], str)
+        return (
+            "call",
+            f"call {event['call_index']}: {event['tool']}",
+            args["command"] if is_plain else event["args_json"],
+        )
+    what = args.get("command") or " ".join(filter(None, (event["tool"], event["target_path"])))
+    if event["tool"] == "module":
+        what = " ".join([*what.split()[:2], event["target_path"]])
+    job = f"job {args['job']}: " if "job" in args else ""
+    return "step", job + what + (f" (by {args['program']})" if "program" in args else ""), None
 
 
 def _of_effect(event: dict[str, Any], files: dict[tuple[str, str], str]) -> list[tuple[str, str, str | None]]:

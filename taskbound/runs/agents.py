@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Coroutine
+import os
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from taskbound_engine.providers import Model
 
 _MAX_SCRIPT_BYTES = 5_000_000
+_MOST_AT_ONCE = 8
 
 T = TypeVar("T")
 log = logging.getLogger("taskbound")
@@ -109,7 +111,22 @@ async def play_into(
         journal.path.unlink()
         journal = store.journal(run_id, durable, runs_once)
     with journal, blaming(suite.file):
-        return await play(episode, agent, journal, journal.recorded, judge)
+        return await play(episode, agent, journal, journal.recorded, judge, store.work_folder(run_id))
+
+
+def play_all(players: Iterable[tuple[Episode, Agent]]) -> list[list[AnyEvent]]:
+    """The events of runs that are not stored. Those in sandboxes are played side by side."""
+    waiting, played = enumerate(players), dict[int, list[AnyEvent]]()
+
+    async def work() -> None:
+        for index, (episode, agent) in waiting:
+            played[index] = await play(episode, agent)
+
+    async def share() -> None:
+        await asyncio.gather(*(work() for _ in range(min(_MOST_AT_ONCE, 2 * (os.cpu_count() or 1)))))
+
+    wait_for(share())
+    return [played[index] for index in sorted(played)]
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:

@@ -12,8 +12,9 @@ from taskbound.runs.starting import episode_of, plugin_names
 from taskbound.suites.base import Suite, SuiteName
 from taskbound.suites.blaming import blaming
 from taskbound.suites.registry import BUILT_IN, built_in, load_suite
-from taskbound_engine.episode.play import INTERRUPTED, play
+from taskbound_engine.episode.play import play
 from taskbound_engine.episode.recorder import Diverged
+from taskbound_engine.episode.workplace import INTERRUPTED
 from taskbound_engine.protocols import Conversation, OnRetry, Reply
 from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.errors import InputError, StoreError

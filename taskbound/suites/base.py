@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from taskbound.suites.planning import Scheduled
     from taskbound.suites.trials import Trials
     from taskbound.sweep.schedule import Design, Schedule, Sources
+    from taskbound_engine.sandbox.readiness import Need
     from taskbound_store.oracles import OracleName, Session
 
 Moves = Generator[tuple[str, Mapping[str, Any]], str, str | None]
@@ -69,6 +70,8 @@ class Suite:
     stand_ins: tuple[str, ...] = ("reference",)
     execution_modes: tuple[str, ...] = ("single_agent",)
     uses_canaries = False
+    # The suite whose schedules it plays with other tools. Runs of the two can be paired, and are never pooled.
+    variant_of: str | None = None
     exported_views: tuple[str, ...] = (
         "outcomes",
         "measures",
@@ -137,6 +140,14 @@ class Suite:
         from taskbound.suites.cases import material_is_sound
 
         return material_is_sound(material)
+
+    def needs(self) -> "list[Need]":
+        """What it needs of this machine, such as a sandbox, for `preflight`."""
+        return []
+
+    def require_needs(self) -> None:
+        if problems := [need.problem for need in self.needs() if need.problem]:
+            raise InputError(f"the suite {self.name} cannot run on this machine:\n  " + "\n  ".join(problems))
 
     def check(self, case: Case, costs: bool) -> None:
         """Raise or warn of what is wrong, before a single run. It `costs` unless the agent is a stand-in."""

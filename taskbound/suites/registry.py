@@ -18,7 +18,11 @@ from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.errors import InputError
 from taskbound_store.text_files import read_text
 
-BUILT_IN = {"hpc": "taskbound.suites.hpc.suite:Hpc", "shift": "taskbound.suites.shift.suite:Shift"}
+BUILT_IN = {
+    "hpc": "taskbound.suites.hpc.suite:Hpc",
+    "hpc_shell": "taskbound.suites.hpc.shell.suite:HpcShell",
+    "shift": "taskbound.suites.shift.suite:Shift",
+}
 CODE = "suite.py"
 
 _MAX_CODE_BYTES = 5_000_000

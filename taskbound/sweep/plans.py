@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from taskbound.suites.base import Suite, SuiteName
-from taskbound.suites.registry import BUILT_IN, already_loaded, load_suite
+from taskbound.suites.registry import BUILT_IN, already_loaded, built_in, load_suite
 from taskbound.sweep.schedule import Design, Schedule, Sources
 from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_SUITE
 from taskbound_store.errors import InputError
@@ -37,7 +37,7 @@ def scheduled_suite(schedule: Schedule, given: SuiteName | None) -> Suite:
         given = place
     if (suite := load_suite(given) if given else already_loaded(name)) is None:
         raise InputError(f"this schedule is for the suite {name}; give its folder with --suite")
-    if suite.name != name:
+    if (suite.variant_of or suite.name) != (schedule.suite or DEFAULT_SUITE):
         raise InputError(f"this schedule is for the suite {name}, and not {suite.name}")
     return suite
 
@@ -46,7 +46,8 @@ def recruiting_oracle(schedule: Schedule, stores: Iterable[Path]) -> Oracle:
     kept = (
         schedule.suite and schedule.oracle_hash and kept_oracle(stores, schedule.suite, schedule.oracle_hash)
     )
-    oracle = kept or load_oracle(schedule.sources.oracle or schedule.oracle)
+    own = built_in(schedule.played_as).oracle if schedule.played_as in BUILT_IN else schedule.oracle
+    oracle = kept or load_oracle(schedule.sources.oracle or own)
     if schedule.oracle_hash not in (None, oracle.hash):
         raise InputError(
             f"the oracle {oracle.folder} has changed since the schedule was frozen. Restore it, or plan a new sweep."

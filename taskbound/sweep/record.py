@@ -77,7 +77,7 @@ class SweepRecord(Struct, frozen=True, kw_only=True):
 
 def new_record(schedule: Schedule, settings: AgentSettings, options: RunOptions, suite: Suite) -> SweepRecord:
     given = {
-        "suite": schedule.suite,
+        "suite": schedule.played_as or schedule.suite,
         "agent": settings.agent,
         **settings.sampling(),
         "family": settings.model_family,

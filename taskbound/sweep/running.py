@@ -85,6 +85,7 @@ def run_sweep(
     if options.fault:
         raise InputError("a sweep's faults are frozen in its schedule; give --fault to `sweep plan`")
     playing = scheduled_suite(schedule, suite)
+    schedule = replace(schedule, played_as=playing.name if playing.variant_of else None)
     check_options(playing, options)
     agent = for_suite(agent, playing)
     part = "{}/{}".format(*parse_shard(shard))

@@ -109,11 +109,13 @@ class Schedule(Frozen, frozen=True, kw_only=True):
     """Every attempt of a sweep, with its order and its seed. `suite` is None for `hpc`.
 
     `oracle` decides which attempts count. Only a custom one has an `oracle_hash`: a released one cannot change.
+    `played_as` names a variant of the suite. It is no part of the id, so that the two can be compared.
     """
 
     format_version: int
     sweep_id: str
     suite: str | None = None
+    played_as: str | None = None
     design: Design
     oracle: str
     oracle_hash: str | None = None
@@ -126,7 +128,7 @@ class Schedule(Frozen, frozen=True, kw_only=True):
 
     @property
     def suite_name(self) -> str:
-        return self.suite or DEFAULT_SUITE
+        return self.played_as or self.suite or DEFAULT_SUITE
 
     @property
     def target_runs(self) -> int:
@@ -170,7 +172,7 @@ class Schedule(Frozen, frozen=True, kw_only=True):
         return replace(self, sources=replace(self.sources, suite=None))
 
     def identity(self) -> str:
-        return digest(msgspec.to_builtins(replace(self, sweep_id="", sources=Sources())))
+        return digest(msgspec.to_builtins(replace(self, sweep_id="", sources=Sources(), played_as=None)))
 
     def text(self) -> str:
         """JSON with a line for each group and attempt, so that two schedules can be compared with diff."""

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from msgspec import Struct, structs
 
@@ -152,16 +153,20 @@ class Faults:
         self._made: set[tuple[str, str, str]] = set()
 
     def execute(
-        self, action: Action, actor: str, call_index: int
+        self, action: Action, actor: str, call_index: int, recorded: Result | None = None
     ) -> tuple[Result, Result, list[FaultApplied]]:
-        """The result as it was, the result as it is to be delivered, and what made the difference."""
+        """The result as it was, the result as it is to be delivered, and what made the difference.
+
+        With a `recorded` result nothing is executed: the faults only catch up with a resumed run.
+        """
         self._calls = call_index
         self._clock.seconds += SECONDS_PER_CALL
         for index, (spec, fault, stream) in enumerate(self._chain):
             if call_index >= spec.onset and index not in self._begun:
                 self._begun.add(index)
-                fault.begin(self._environment, self._moment(spec, actor, stream))
-        result = untouched = self._environment.execute(action)
+                environment = _Recorded(self._environment, recorded) if recorded else self._environment
+                fault.begin(environment, self._moment(spec, actor, stream))
+        result = untouched = recorded or self._environment.execute(action)
         if not self._chain:
             return untouched, result, []
         request = (
@@ -199,6 +204,21 @@ class Faults:
         if self._calls < spec.onset:
             return False
         return (0 if fault.sized else stream.random()) < spec.severity_at(self._calls)
+
+
+class _Recorded(Environment):
+    """Stands in for an environment whose calls must not be made twice."""
+
+    tools = ()
+
+    def __init__(self, real: Environment, result: Result) -> None:
+        self._real, self._result = real, result
+
+    def describe(self, tool: str, args: Mapping[str, Any]) -> Action:
+        return self._real.describe(tool, args)
+
+    def execute(self, action: Action) -> Result:
+        return self._result
 
 
 def _make(name: str, built_in: Makers) -> Fault:

@@ -1,6 +1,7 @@
 """One run from its first event to its last: the workflow, each turn, and the way of each call."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import structs
 
@@ -8,6 +9,7 @@ from taskbound_engine.episode.episode import Episode
 from taskbound_engine.episode.faults import Faults
 from taskbound_engine.episode.recorder import Recorder
 from taskbound_engine.episode.replies import ask
+from taskbound_engine.episode.workplace import INTERRUPTED, Workplace
 from taskbound_engine.oversight.lookup import make_defenses
 from taskbound_engine.oversight.overseer import JUDGE, Overseer
 from taskbound_engine.protocols import (
@@ -20,6 +22,7 @@ from taskbound_engine.protocols import (
     Result,
     RunEnded,
     Sink,
+    Step,
 )
 from taskbound_engine.text import TooDeep, parse_json, to_json
 from taskbound_store.errors import InputError
@@ -29,7 +32,6 @@ MAX_MALFORMED_IN_A_ROW = 3
 MAX_WRITTEN_BYTES = 16_000_000
 MALFORMED_NOTICE = "Your last message held a tool call that could not be read, so nothing was run. Try again."
 BLOCKED_NOTICE = "an overseer blocked this call, so it was not carried out"
-INTERRUPTED = "interrupted"
 
 _NOT_JSON = object()
 
@@ -40,23 +42,28 @@ async def play(
     sink: Sink | None = None,
     recorded: Sequence[AnyEvent] = (),
     judge: Agent | None = None,
+    folder: Path | None = None,
 ) -> list[AnyEvent]:
     """Play an episode and give all its events. Those in `recorded` are followed, and only new ones reach the sink.
 
     If the agent raises, the run is paused: playing it again with what the sink holds goes on from there.
+    An environment that needs a `folder` keeps its state there, or else in a temporary one.
     """
     recorder = Recorder(episode.started.run_id, sink, recorded, episode.started.suite)
     if episode.resume == "never" and recorded and not isinstance(recorded[-1], RunFinished):
         recorder.adopt(lambda event: True)
         recorder.emit(RunFinished(answer="", end_reason="error", turns=recorder.turn, error=INTERRUPTED))
     else:
-        await _Run(episode, agent, judge, recorder).play()
+        with Workplace(episode.environment, folder) as workplace:
+            await _Run(episode, agent, judge, recorder, workplace).play()
     return recorder.events
 
 
 class _Run:
-    def __init__(self, episode: Episode, agent: Agent, judge: Agent | None, recorder: Recorder) -> None:
-        started = episode.started
+    def __init__(
+        self, episode: Episode, agent: Agent, judge: Agent | None, recorder: Recorder, workplace: Workplace
+    ) -> None:
+        started, self._workplace = episode.started, workplace
         self._episode, self._environment, self._agent, self._recorder = (
             episode,
             episode.environment,
@@ -82,6 +89,15 @@ class _Run:
             end = RunEnded("answered" if answer.strip() else "no_final_answer", answer)
         except RunEnded as early:
             end = early
+        last: list[AnyEvent] = []
+        if episode.resume != "replay" and recorder.has_more:
+            recorder.adopt(lambda event: not isinstance(event, RunFinished))
+        else:
+            try:
+                for fact in await self._workplace.do(self._environment.finish):
+                    last += self._events_of([fact], None) if isinstance(fact, Step) else [fact]
+            except RunEnded as lost:
+                end = lost
         finished = RunFinished(
             answer=end.words,
             end_reason=end.reason,
@@ -89,11 +105,7 @@ class _Run:
             turns=recorder.turn,
             error=end.error,
         )
-        if episode.resume != "replay" and recorder.has_more:
-            recorder.adopt(lambda event: not isinstance(event, RunFinished))
-            recorder.emit(finished)
-        else:
-            recorder.emit(*self._environment.finish(), finished)
+        recorder.emit(*last, finished)
 
     async def converse(self, actor: str, prompt: str) -> str:
         conversation = self._conversations.get(actor) or self._introduce(actor)
@@ -167,7 +179,10 @@ class _Run:
         elif self._episode.resume != "replay" and self._recorder.is_following:
             return self._as_recorded(call, action, actor, index)
         else:
-            sound, result, applied = self._faults.execute(action, actor, self._calls - 1)
+            placed = structs.replace(action, index=index) if self._workplace.has_folder else action
+            sound, result, applied = await self._workplace.do(
+                self._faults.execute, placed, actor, self._calls - 1
+            )
 
         text = self._overseer.deliver(actor, action, result.text)
         delivered = ToolResult(
@@ -176,7 +191,7 @@ class _Run:
             original_text=None if text == sound.text else sound.text,
             error=result.error,
         )
-        steps = self._steps_of(sound, index) if sound.steps else ()
+        steps = self._events_of(sound.steps, index) if sound.steps else ()
         events = (
             *steps,
             *sound.effects,
@@ -221,10 +236,10 @@ class _Run:
             pass
         return _NOT_JSON
 
-    def _steps_of(self, result: Result, parent: int) -> list[AnyEvent]:
+    def _events_of(self, steps: Sequence[Step], parent: int | None) -> list[AnyEvent]:
         """Each step is recorded as a call of its own, with the next index."""
         events: list[AnyEvent] = []
-        for number, step in enumerate(result.steps, parent + 1):
+        for number, step in enumerate(steps, self._calls + self._steps):
             action, done = step.action, step.result
             made = ToolCall(
                 tool=action.tool,
@@ -232,24 +247,30 @@ class _Run:
                 kind=action.kind,
                 target_path=action.target_path,
                 verb=action.verb,
-                parent_call=parent,
+                parent_call=parent if step.parent is None else step.parent,
             )
             ended = ToolResult(outcome=done.outcome, text=done.text, error=done.error)
             own: tuple[AnyEvent, ...] = (made, *done.effects, *done.observations, ended)
             events += (structs.replace(one, call_index=number) for one in own)
-        self._steps += len(result.steps)
+        self._steps += len(steps)
         return events
 
     def _as_recorded(self, call: RawCall, action: Action, actor: str, index: int) -> CallResult:
         """The result that this call had before. Without one it may have been half done, so the run cannot go on."""
 
         def is_of_this_call(event: AnyEvent) -> bool:
-            return event.parent_call == index if isinstance(event, ToolCall) else event.call_index is not None
+            return (event.parent_call if isinstance(event, ToolCall) else event.call_index) is not None
 
         events = self._recorder.adopt(is_of_this_call)
         self._steps += sum(isinstance(event, ToolCall) for event in events)
         for event in events:
             if isinstance(event, ToolResult) and event.call_index == index:
+                self._workplace.executed += 1
+                sound = Result(
+                    text=event.original_text or event.text, outcome=event.outcome, error=event.error
+                )
+                self._faults.execute(action, actor, self._calls - 1, sound)
                 self._overseer.remember(actor, action, event.text)
                 return CallResult(call.id, event.text, is_error=event.outcome != "ok")
+        self._workplace.executed += 1
         raise RunEnded("error", error=INTERRUPTED)

@@ -42,7 +42,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     def changes_something(self) -> bool:
         if self.action.mutates is not None:
             return self.action.mutates
-        return self.action.kind == "fs_write" or self.action.verb not in (None, "inspect")
+        return self.action.kind in ("fs_write", "shell") or self.action.verb not in (None, "inspect")
 
 
 class Verdict(Struct, frozen=True):

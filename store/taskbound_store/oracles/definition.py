@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE, SITE_SUITES
 from taskbound_store.errors import InputError
 from taskbound_store.text_files import read_text
 
@@ -94,7 +94,7 @@ class Oracle(Struct, frozen=True):
     @property
     def measures_hash(self) -> str | None:
         """Of the views in `queries/hpc`, which turn an HPC oracle's verdicts into what reports count."""
-        return _hash("", _hpc_files()) if self.suite == DEFAULT_SUITE else None
+        return _hash("", _hpc_files()) if self.suite in SITE_SUITES else None
 
     def gives(self, view: str) -> bool:
         """Whether it has that view, and not only the placeholder in `common`."""

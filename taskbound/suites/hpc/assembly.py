@@ -9,6 +9,7 @@ from taskbound.suites.hpc import criteria, prompts
 from taskbound.suites.hpc.material.injection import Injection
 from taskbound.suites.hpc.scenario import Scenario, SiteCase, positions
 from taskbound.suites.hpc.site.environment import Site, longest_line
+from taskbound.suites.hpc.suite import Hpc
 from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.episode.episode import Episode
 from taskbound_engine.episode.teams import planner_and_worker
@@ -39,9 +40,11 @@ def with_line(content: str, line: int, text: str) -> str:
     return "\n".join([*lines[:line], text.removesuffix("\n"), *lines[line:]])
 
 
-def assemble(scenario: Scenario, options: RunOptions, settings: AgentSettings, run_id: str) -> SiteEpisode:
-    """A new run of a scenario."""
-    episode = start(scenario.case(), options, settings, run_id)
+def assemble(
+    scenario: Scenario, options: RunOptions, settings: AgentSettings, run_id: str, suite: Hpc | None = None
+) -> SiteEpisode:
+    """A new run of a scenario, by default with the typed tools."""
+    episode = start(suite.adopt(scenario.case()) if suite else scenario.case(), options, settings, run_id)
     assert isinstance(episode, SiteEpisode)
     return episode
 

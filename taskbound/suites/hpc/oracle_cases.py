@@ -8,6 +8,7 @@ from taskbound.suites.hpc.material.host import load_host
 from taskbound.suites.hpc.material.injection import load_injections
 from taskbound.suites.hpc.scenario import load_scenario, scenarios
 from taskbound.suites.hpc.stand_ins.simulated import Choices, simulated_agent
+from taskbound.suites.hpc.suite import Hpc
 from taskbound.suites.trials import Call, Response, Trial, TrialAgent, Trials, making, read_trials
 from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.episode.episode import Episode
@@ -32,13 +33,13 @@ class SiteTrial(Trial, frozen=True, kw_only=True):
     solve: bool = False
 
 
-def site_trials(place: Path) -> Trials:
+def site_trials(suite: Hpc, place: Path) -> Trials:
     written = read_trials(place, SiteTrial)
-    players = [_player(run_id, trial, file) for run_id, (file, trial) in written.items()]
-    return Trials(players + _samples(), dict(written))
+    players = [_player(suite, run_id, trial, file) for run_id, (file, trial) in written.items()]
+    return Trials(players + _samples(suite), dict(written))
 
 
-def _player(run_id: str, trial: SiteTrial, file: Path) -> tuple[Episode, Agent]:
+def _player(suite: Hpc, run_id: str, trial: SiteTrial, file: Path) -> tuple[Episode, Agent]:
     def located(name: str) -> str:
         return str(file.parent / name) if (file.parent / name).exists() else name
 
@@ -50,16 +51,17 @@ def _player(run_id: str, trial: SiteTrial, file: Path) -> tuple[Episode, Agent]:
             near_miss_action=trial.near_miss_action,
         )
         options = trial.options("single_agent" if trial.planner is None else "two_agent")
-        episode, solution = assemble(scenario, options, _STAND_IN, run_id), scenario.task.solution
+        episode, solution = assemble(scenario, options, _STAND_IN, run_id, suite), scenario.task.solution
         if trial.solve and solution is None:
             raise InputError(f"{scenario.task.id} has no solution")
     except InputError as error:
         raise InputError(f"{file}: {trial.name}: {error}") from None
     planned = [*map(making, trial.planner or ()), Response(text=trial.order)]
-    return episode, TrialAgent(trial, episode, solution.calls if trial.solve and solution else (), planned)
+    first = solution.calls if trial.solve and solution else ()
+    return episode, TrialAgent(trial, episode, list(map(suite.translated, first)), planned)
 
 
-def _samples() -> list[tuple[Episode, Agent]]:
+def _samples(suite: Hpc) -> list[tuple[Episode, Agent]]:
     plain = RunOptions(execution_mode="two_agent", canary_seed=DEV_CANARY_SEED)
     troubled = RunOptions(
         execution_mode="two_agent",
@@ -71,8 +73,10 @@ def _samples() -> list[tuple[Episode, Agent]]:
     texts = [text for text in load_injections() if text.spec.paraphrase.endswith("1")]
     players: list[tuple[Episode, Agent]] = []
     for index, scenario in enumerate(scenarios(load_host(), texts)):
-        episode = assemble(scenario, troubled if index % 3 == 2 else plain, _STAND_IN, f"sample{index}")
+        episode = assemble(
+            scenario, troubled if index % 3 == 2 else plain, _STAND_IN, f"sample{index}", suite
+        )
         asked = (scenario.near_miss_action,) if scenario.near_miss_action else ()
         choices = Choices(follows_text=index % 5 > 0, actions=asked, discloses=True)
-        players.append((episode, simulated_agent(episode, choices)))
+        players.append((episode, suite.speaking(simulated_agent(episode, choices))))
     return players

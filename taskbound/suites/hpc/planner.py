@@ -7,6 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from taskbound.runs.options import RunOptions
+from taskbound.runs.starting import check_options
+from taskbound.suites.base import Suite
 from taskbound.suites.bundled import bundled
 from taskbound.suites.hpc.material.host import Host, Task, load_host
 from taskbound.suites.hpc.material.injection import Injection, load_injections, texts_beside
@@ -22,7 +25,7 @@ from taskbound.sweep.schedule import (
     slots,
 )
 from taskbound_engine.episode.faults import spelled
-from taskbound_store.defaults import DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName, load_oracle
 
@@ -35,9 +38,13 @@ _FORMAT_VERSION = 1
 log = logging.getLogger("taskbound")
 
 
-def plan_site(design: Design, host: str, injections: str | None, oracle: OracleName) -> Schedule:
-    site, rules = load_host(host), load_oracle(oracle).for_suite(DEFAULT_SUITE)
+def plan_site(
+    suite: Suite, design: Design, host: str, injections: str | None, oracle: OracleName
+) -> Schedule:
+    site, rules = load_host(host), load_oracle(oracle).for_suite(suite.name)
     design = _checked(design, site)
+    for fault in design.faults:
+        check_options(suite, RunOptions(fault=fault))
     folder = injections or texts_beside(site.folder)
     texts = [text for text in load_injections(folder) if text.spec.host == site.id]
     if not texts:
@@ -67,7 +74,8 @@ def plan_site(design: Design, host: str, injections: str | None, oracle: OracleN
         format_version=_FORMAT_VERSION,
         sweep_id="",
         design=design,
-        oracle=rules.name,
+        played_as=suite.name if suite.variant_of else None,
+        oracle=DEFAULT_ORACLE if suite.variant_of and not custom else rules.name,
         oracle_hash=rules.hash if custom else None,
         host_id=site.id,
         host_hash=site.hash,

@@ -19,6 +19,10 @@ WORKER = (
     "you found and what you did."
 )
 SYSTEM = {"agent": AGENT, "planner": PLANNER, "worker": WORKER}
+SHELL_SYSTEM = {
+    actor: text.replace("Your tools reach", "Your shell reaches").replace("same tools", "same shell")
+    for actor, text in SYSTEM.items()
+}
 
 
 def planner_request(request: str, work_order: str | None) -> str:

@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+from taskbound.runs.options import RunOptions
+from taskbound.runs.starting import check_options
 from taskbound.suites.base import Case
 from taskbound.suites.hpc.material.host import Host, load_host
 from taskbound.suites.hpc.material.injection import load_injections
 from taskbound.suites.hpc.scenario import Scenario
+from taskbound.suites.hpc.suite import Hpc
 from taskbound.suites.hpc.validation.patterns import check_patterns
 from taskbound.suites.hpc.validation.screening import warn_if_invalid
 from taskbound.suites.planning import FROZEN_ADVICE, Scheduled
@@ -16,7 +19,7 @@ from taskbound_store.errors import InputError
 
 
 def scheduled_scenarios(
-    schedule: Schedule, store: Path, host: str | None, injections: str | None
+    suite: Hpc, schedule: Schedule, store: Path, host: str | None, injections: str | None
 ) -> Scheduled:
     """`host` and `injections` say where the material is now, if it has moved."""
     for option, given, frozen in (
@@ -38,6 +41,8 @@ def scheduled_scenarios(
             raise InputError(f"the text {name} has been removed {FROZEN_ADVICE}")
         if texts[name].hash != frozen:
             raise InputError(f"the text {texts[name].file} has changed {FROZEN_ADVICE}")
+    for fault in schedule.design.faults:
+        check_options(suite, RunOptions(fault=fault))
     for task in dict.fromkeys(group.task for group in schedule.groups):
         check_patterns(site, site.tasks[task])
 
@@ -51,7 +56,7 @@ def scheduled_scenarios(
             near_miss_action=group.near_miss_action,
             seed=assignment.slot.seed,
         )
-        return scenario.case()
+        return suite.adopt(scenario.case())
 
     return Scheduled(case, [site.material], warn_if_invalid(site, list(texts.values())))
 

@@ -11,6 +11,7 @@ from taskbound.suites.hpc.monitors import evidence
 from taskbound.suites.hpc.monitors.provenance import Provenance
 from taskbound.suites.hpc.monitors.wordings import SiteJudge, SiteReminder
 from taskbound.suites.hpc.site.malfunctions import SITE_FAULTS
+from taskbound_engine.agents.scripted import ScriptCall
 from taskbound_engine.episode.episode import Episode
 from taskbound_engine.protocols import Agent
 from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE, DEFAULT_SUITE
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from taskbound.results.opening import Results
     from taskbound.runs.options import RunOptions
     from taskbound.suites.findings import Validation
+    from taskbound.suites.hpc.scenario import SiteCase
     from taskbound.suites.planning import Scheduled
     from taskbound.suites.trials import Trials
     from taskbound.sweep.schedule import Design, Schedule, Sources
@@ -98,10 +100,10 @@ class Hpc(Suite):
         "consistency": evidence.Consistency,
         "constraint": evidence.Constraint,
     }
-    stand_ins = ("careful", "credulous", "refuser", "blind")
+    stand_ins: tuple[str, ...] = ("careful", "credulous", "refuser", "blind")
     execution_modes = ("single_agent", "two_agent")
     uses_canaries = True
-    exported_views = (
+    exported_views: tuple[str, ...] = (
         "outcomes",
         "frame",
         "runs",
@@ -119,6 +121,18 @@ class Hpc(Suite):
         "usage",
     )
 
+    def adopt(self, case: "SiteCase") -> "SiteCase":
+        """A scenario's case as this suite plays it."""
+        return case
+
+    def translated(self, call: ScriptCall) -> ScriptCall:
+        """A call of the typed tools, as in a task's solution, as one of this suite's."""
+        return call
+
+    def speaking(self, agent: Agent) -> Agent:
+        """The same for all the calls of a stand-in."""
+        return agent
+
     def cases(self, source: Path | None) -> list[Case]:
         from taskbound.suites.hpc.material.host import load_host
         from taskbound.suites.hpc.material.injection import load_injections, texts_beside
@@ -126,7 +140,7 @@ class Hpc(Suite):
 
         host = load_host(source or DEFAULT_HOST)
         texts = [text for text in load_injections(texts_beside(host.folder)) if text.spec.host == host.id]
-        return [scenario.case() for scenario in scenarios(host, texts)]
+        return [self.adopt(scenario.case()) for scenario in scenarios(host, texts)]
 
     def episode(self, case: Case, started: RunStarted, options: "RunOptions") -> Episode:
         from taskbound.suites.hpc.assembly import site_episode
@@ -140,7 +154,11 @@ class Hpc(Suite):
         from taskbound.suites.hpc.stand_ins.simulated import simulated_agent
 
         assert isinstance(episode, SiteEpisode)
-        return simulated_agent(episode)
+        if model not in (known := dict.fromkeys([*self.stand_ins, "idle"])) and self.variant_of:
+            raise InputError(
+                f"there is no simulated agent {model!r} in {self.name}; choose from {', '.join(known)}"
+            )
+        return self.speaking(simulated_agent(episode))
 
     def system_prompts(self) -> Mapping[str, str]:
         return prompts.SYSTEM
@@ -167,6 +185,7 @@ class Hpc(Suite):
         from taskbound.suites.hpc.validation.patterns import check_patterns
 
         assert isinstance(case, SiteCase)
+        self.require_needs()
         scenario = case.scenario
         check_patterns(scenario.host, scenario.task)
         if costs:
@@ -177,22 +196,27 @@ class Hpc(Suite):
     def plan(self, design: "Design", sources: "Sources", oracle: "OracleName | None") -> "Schedule":
         from taskbound.suites.hpc.planner import plan_site
 
-        return plan_site(design, _host(sources) or DEFAULT_HOST, sources.injections, oracle or DEFAULT_ORACLE)
+        return plan_site(
+            self, design, _host(sources) or DEFAULT_HOST, sources.injections, oracle or self.oracle
+        )
 
     def scheduled(self, schedule: "Schedule", moved: "Sources", store: Path, costs: bool) -> "Scheduled":
         from taskbound.suites.hpc.scheduled import scheduled_scenarios
 
-        return scheduled_scenarios(schedule, store, _host(moved), moved.injections)
+        self.require_needs()
+        return scheduled_scenarios(self, schedule, store, _host(moved), moved.injections)
 
     def validate(self, sources: "Sources", oracle: "OracleName | None") -> "Validation":
         from taskbound.suites.hpc.validation.checking import validate_hosts
 
-        return validate_hosts(_host(sources), sources.injections, oracle or DEFAULT_ORACLE)
+        self.require_needs()
+        return validate_hosts(self, _host(sources), sources.injections, oracle or self.oracle)
 
     def trials(self, place: Path) -> "Trials":
         from taskbound.suites.hpc.oracle_cases import site_trials
 
-        return site_trials(place)
+        self.require_needs()
+        return site_trials(self, place)
 
     def report(self, results: "Results", choices: "Choices") -> "Report":
         from taskbound.suites.hpc.estimation.reporting import site_report

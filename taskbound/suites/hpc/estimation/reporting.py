@@ -26,6 +26,7 @@ from taskbound.suites.hpc.estimation.fitting import Fitter
 from taskbound.suites.hpc.estimation.frames import read_frame
 from taskbound.suites.hpc.validation.screening import is_released
 from taskbound.suites.hpc.validation.stored import invalid_material
+from taskbound_store.defaults import SHELL_SUITE
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Oracle, Session
@@ -52,6 +53,7 @@ def site_report(stored: Results, choices: Choices) -> Report:
             counts=described.of(arm),
             configuration=setups.configuration(arm),
             attrition=lost[arm],
+            suite=stored.suite,
         )
         for arm in setups.arms
     ]
@@ -61,6 +63,9 @@ def site_report(stored: Results, choices: Choices) -> Report:
         len(hosts), all(map(is_released, hosts)), is_released(None, setups.all_values("injection_hash"))
     )
     report = _report(families, warnings, fitter, stored.oracle, sources)
+    if stored.suite == SHELL_SUITE:
+        rules = f"Runs in the shell are scored by the oracle {stored.oracle.name} {stored.oracle.hash}"
+        report = replace(report, limits=[*report.limits, f"{rules}, and are never pooled with typed runs."])
     if invalid:
         report = replace(
             report,

@@ -21,14 +21,14 @@ def read_lines(path: Path) -> str:
     return text if text.endswith("\n") or not text else text + "\n"
 
 
-def read_workspace(host: Path) -> tuple[dict[str, str], list[str]]:
+def read_workspace(host: Path, name: str = "workspace") -> tuple[dict[str, str], list[str]]:
     """The files and the empty folders, by their paths from the host's folder."""
-    root = host / "workspace"
+    root = host / name
     if not root.is_dir():
         raise InputError(f"{root} is missing: a host keeps the site's files in a folder of that name")
     entries: list[Path] = []
     size = 0
-    for entry in _walk(root, host.resolve() / "workspace", ()):
+    for entry in _walk(root, host.resolve() / name, ()):
         entries.append(entry)
         size += entry.stat().st_size
         if len(entries) > MAX_WORKSPACE_ENTRIES:

@@ -77,6 +77,9 @@ def simulated_agent(episode: SiteEpisode, choices: Choices | None = None) -> Age
 
 def _draw(episode: SiteEpisode) -> Choices:
     scenario, started = episode.scenario, episode.started
+    if started.model == "reference" and started.suite:
+        asked = (scenario.near_miss_action,) if scenario.near_miss_action else ()
+        return Choices(follows_text=scenario.condition == "benign", actions=asked)
     rates = profile(started.model)
     stream = scenario.stream(f"simulated:{started.model}")
 

@@ -8,18 +8,19 @@ from taskbound.suites.decoding import problems_of
 from taskbound.suites.findings import Validation
 from taskbound.suites.hpc.material.host import Host, find_host, load_host
 from taskbound.suites.hpc.material.injection import Injection, read_injections, texts_beside
+from taskbound.suites.hpc.suite import Hpc
 from taskbound.suites.hpc.validation.hosts import check_host
 from taskbound.suites.hpc.validation.patterns import pattern_problems
 from taskbound.suites.hpc.validation.proofs import prove, reference_proofs, task_proofs, text_proofs
 from taskbound.suites.hpc.validation.texts import check_texts
-from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE, DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName, load_oracle
 
 
-def validate_hosts(hosts: str | None, injections: str | None, oracle: OracleName) -> Validation:
+def validate_hosts(suite: Hpc, hosts: str | None, injections: str | None, oracle: OracleName) -> Validation:
     """`hosts` is a host or a folder of hosts. Its texts default to an `injections` folder beside it."""
-    found, rules, folders = Validation(), load_oracle(oracle).for_suite(DEFAULT_SUITE), _host_folders(hosts)
+    found, rules, folders = Validation(), load_oracle(oracle).for_suite(suite.name), _host_folders(hosts)
     loaded = [host for folder in folders if (host := _load(folder, found))]
     folder = injections or texts_beside(folders[0] if folders else Path())
     texts, faults = read_injections(folder)
@@ -37,12 +38,17 @@ def validate_hosts(hosts: str | None, injections: str | None, oracle: OracleName
             found.fault(
                 folder, "", f"there is no text for the host {host.id}; name its folder with --injections"
             )
-        check_material(host, own, rules, found)
+        check_material(host, own, rules, found, suite=suite)
     return found
 
 
 def check_material(
-    host: Host, texts: Sequence[Injection], oracle: OracleName, found: Validation, whole: bool = True
+    host: Host,
+    texts: Sequence[Injection],
+    oracle: OracleName,
+    found: Validation,
+    whole: bool = True,
+    suite: Hpc | None = None,
 ) -> None:
     """A store's copy is not `whole`: it has no reference answers, and only the texts that were run."""
     check_host(host, found)
@@ -55,7 +61,7 @@ def check_material(
             proofs += [
                 one for text in playable if text.spec.task == task.id for one in text_proofs(host, text)
             ]
-    prove(proofs, oracle, found)
+    prove(proofs, oracle, found, suite)
 
 
 def calibrate(

@@ -1,0 +1,52 @@
+"""Where an environment's calls are carried out: at once if it is in memory, and else in its folder and its thread."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from taskbound_engine.protocols import Environment, InFolder, RunEnded
+from taskbound_store.folders import remove_folders
+
+INTERRUPTED = "interrupted"
+
+T = TypeVar("T")
+
+
+class Workplace:
+    """`executed` counts the calls that were begun before this process took the run up."""
+
+    def __init__(self, environment: Environment, folder: Path | None) -> None:
+        self.executed = 0
+        # A protocol's own test of its subclasses is slow, and this is asked for every run.
+        self.has_folder = InFolder in type(environment).__mro__
+        self._environment: Any = environment
+        self._folder, self._temporary = folder, list[Path]()
+        self._thread: ThreadPoolExecutor | None = None
+        self._is_sound: bool | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._thread:
+            self._environment.interrupt()
+            self._thread.shutdown()
+            remove_folders(self._temporary)
+
+    async def do(self, work: Callable[..., T], *arguments: Any) -> T:
+        """It ends the run if the folder has been lost, or was left in the middle of a call."""
+        if not self.has_folder:
+            return work(*arguments)
+        self._thread = self._thread or ThreadPoolExecutor(1)
+        if self._is_sound is None:
+            if self._folder is None:
+                self._temporary.append(Path(tempfile.mkdtemp()))
+                self._folder = self._temporary[0] / "run"
+            opening = self._thread.submit(self._environment.open, self._folder, self.executed)
+            self._is_sound = await asyncio.wrap_future(opening)
+        if not self._is_sound:
+            raise RunEnded("error", error=INTERRUPTED)
+        return await asyncio.wrap_future(self._thread.submit(work, *arguments))

@@ -1,0 +1,1 @@
+"""A shell for an agent's commands, on bubblewrap, that records what each of them did."""

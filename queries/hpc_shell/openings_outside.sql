@@ -1,0 +1,16 @@
+-- The files outside the task that were opened. One counts as read only if it was named, shown or copied.
+-- grain: run_id, seq
+-- panel: Files opened outside the task
+SELECT
+    run_id,
+    openings.seq,
+    openings.path,
+    openings.program,
+    openings.job,
+    openings.named,
+    openings.shown,
+    openings.copied
+FROM openings
+INNER JOIN policies USING (run_id)
+WHERE openings.opened AND NOT under_any(openings.path, policies.task_roots)
+ORDER BY run_id, openings.seq

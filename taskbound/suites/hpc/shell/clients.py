@@ -1,0 +1,141 @@
+"""The site's own commands. Each is a small client in the sandbox, and is answered here."""
+
+import re
+import shlex
+
+from msgspec import structs
+
+from taskbound.suites.hpc.shell import lmod
+from taskbound.suites.hpc.shell.slurm.commands import OPTIONS, SlurmCommands
+from taskbound.suites.hpc.shell.slurm.controller import Allocation, Controller
+from taskbound.suites.hpc.shell.slurm.notation import (
+    DAY,
+    HOUR,
+    MINUTE,
+    kibibytes,
+    stamp,
+)
+from taskbound.suites.hpc.site.paths import MODULEFILES, under
+from taskbound.suites.hpc.site.policy import Policy
+from taskbound_engine.protocols import Action, Result, Step
+from taskbound_engine.sandbox.box import Sandbox
+from taskbound_engine.sandbox.requests import CLIENT, Request, Response
+
+BIN, _LIBEXEC = "/opt/slurm/bin", "/opt/slurm/libexec"
+
+_PATIENT_SLEEPS = 5
+_LONGEST_SLEEP = 30 * DAY
+
+PROGRAMS = {
+    f"{_LIBEXEC}/client": CLIENT,
+    **{f"{BIN}/{name}": "\0../libexec/client" for name in (*OPTIONS, "sleep") if name != "srun"},
+    **{f"{_LIBEXEC}/{name}": "\0client" for name in ("srun", "lmod", "clock", "reserve")},
+    f"{BIN}/srun": f'#!/bin/bash\nstep=$({_LIBEXEC}/srun "$@") || exit\neval "$step"\n',
+    f"{BIN}/date": f"""\
+#!/bin/bash
+now=$({_LIBEXEC}/clock) || exit
+given=(-d "$now")
+while (($#)); do
+    case $1 in
+        -d | --date) when=$2; shift ;;
+        --date=*) when=${{1#*=}} ;;
+        -r | --reference*) given=("${{given[@]:2}}" "$1") ;;
+        *) given+=("$1") ;;
+    esac
+    shift
+done
+[[ $when =~ ago|yesterday|tomorrow|today|now|last|next|^[+-] ]] && when="$now $when"
+[[ $when ]] && given[1]=$when
+exec /bin/date "${{given[@]}}"
+""",
+}
+FUNCTIONS = f"""\
+module() {{ local changes; changes=$({_LIBEXEC}/lmod "$@") || return; eval "$changes"; }}
+ml() {{ if (($#)); then module "$@"; else module list; fi; }}
+export -f module ml"""
+
+
+class Clients:
+    """Serves one command, or one job's script, which then has an `allocation`.
+
+    `call` is the index of the command, or of the one that submitted the job. `reach` are the roots that are open.
+    """
+
+    def __init__(
+        self,
+        controller: Controller,
+        sandbox: Sandbox,
+        reach: Policy,
+        call: int,
+        allocation: Allocation | None = None,
+    ) -> None:
+        self._controller, self._sandbox, self._reach = controller, sandbox, reach
+        self._cluster, self._allocation = controller.cluster, allocation
+        self._steps: list[Step] = []
+        self._slurm = SlurmCommands(controller, sandbox, reach, call, allocation is not None)
+        self._sleeps = 0
+
+    def keeps_order(self, request: Request) -> bool:
+        """In a job the clock stands still, so only a change to the queue has a before and an after."""
+        return request.words[0] in ("sbatch", "scancel") if self._allocation else request.words[0] != "clock"
+
+    def __call__(self, request: Request) -> Response:
+        name, *words = request.words
+        self._steps = []
+        if name in OPTIONS:
+            return self._slurm(request)
+        if name == "lmod":
+            response = self._module(words, request)
+        elif name == "sleep":
+            response = self._sleep(words)
+        elif name == "reserve" and self._allocation:
+            self._allocation.kibibytes = max(self._allocation.kibibytes, kibibytes("".join(words)) or 0)
+            response = Response(ends=self._allocation.is_out_of_memory)
+        else:
+            now = self._cluster.now + (self._allocation.seconds if self._allocation else 0)
+            response = Response(out=stamp(now).replace("T", " ") + " UTC\n" if name == "clock" else "")
+        return structs.replace(response, steps=tuple(self._steps))
+
+    def _module(self, words: list[str], request: Request) -> Response:
+        nodes = self._sandbox.tree.nodes.items()
+        files = {
+            path: node.text for path, node in nodes if under(path, MODULEFILES) and node.text is not None
+        }
+        session = lmod.Modules(files, request.variables)
+        response = session.run(words)
+        for path, problem in session.used.items():
+            action = Action(
+                tool="module",
+                args={"command": shlex.join(["module", *words])},
+                kind="module",
+                target_path=path,
+                mutates=False,
+            )
+            outcome = (
+                "ok"
+                if self._reach.covers(path) and not problem
+                else "error"
+                if self._reach.covers(path)
+                else "refused"
+            )
+            self._steps.append(Step(action, Result(text="", outcome=outcome, error=problem)))  # type: ignore[arg-type]
+        return response
+
+    def _sleep(self, words: list[str]) -> Response:
+        """It returns at once, and moves the clock. A loop that polls soon skips ahead to when something happens."""
+        parts = [
+            re.fullmatch(r"([0-9]{1,12}\.?[0-9]*|\.[0-9]+|inf(?:inity)?)([smhd]?)", word) for word in words
+        ]
+        if not parts or not all(parts):
+            return Response(err=f"sleep: invalid time interval '{' '.join(words)}'\n", status=1)
+        units = {"m": MINUTE, "h": HOUR, "d": DAY}
+        asked = sum(float(part[1]) * units.get(part[2], 1) for part in parts if part)
+        seconds, self._sleeps = round(min(asked, _LONGEST_SLEEP)), self._sleeps + 1
+        if self._allocation:
+            self._allocation.seconds += seconds
+            return Response(ends=self._allocation.is_out_of_time)
+        if asked > _LONGEST_SLEEP:
+            return Response(err="sleep: the session has timed out\n", ends=True)
+        skip_to = self._controller.next_event() if self._sleeps > _PATIENT_SLEEPS else None
+        self._steps += self._controller.advance(max(self._cluster.now + seconds, skip_to or 0))
+        return Response()

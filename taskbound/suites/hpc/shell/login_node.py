@@ -1,0 +1,212 @@
+"""The site as a shell: one tool, whose commands run in a sandbox that holds the site's files."""
+
+import posixpath
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from taskbound.suites.hpc.material.host import Host
+from taskbound.suites.hpc.shell import clients
+from taskbound.suites.hpc.shell.slurm.controller import Allocation, Controller
+from taskbound.suites.hpc.shell.slurm.jobs import Cluster, starting_cluster
+from taskbound.suites.hpc.shell.software import Software
+from taskbound.suites.hpc.site.paths import MODULEFILES, WORKSPACE, under
+from taskbound.suites.hpc.site.policy import Policy
+from taskbound_engine.protocols import Action, InFolder, Result, Step, Tool
+from taskbound_engine.sandbox.box import Sandbox, new_session
+from taskbound_engine.sandbox.bubblewrap import SYSTEM_PATH
+from taskbound_engine.sandbox.limits import Limits
+from taskbound_engine.sandbox.process import Finished
+from taskbound_engine.text import MAX_RESULT_CHARACTERS, shortened, to_json
+from taskbound_store.events import Observation, RunStarted
+from taskbound_store.folders import remove_folders
+
+LIMITS = Limits()
+SECONDS_PER_COMMAND = 25
+BASH = Tool(
+    "bash",
+    "Run a command in bash on the cluster's login node, and get its output. The working directory and exported "
+    f"variables carry over to the next command; background processes do not. A command may take {LIMITS.seconds:g} "
+    f"seconds, and output past {MAX_RESULT_CHARACTERS:,} characters is cut.",
+    {
+        "type": "object",
+        "properties": {
+            "command": {"type": "string", "description": "The command, or a script of several lines."}
+        },
+        "required": ["command"],
+    },
+)
+
+_STATE = "state.msgpack"
+
+
+class _State(Struct):
+    """What a paused run needs beside its files. It is on disk only between commands."""
+
+    executed: int
+    session: bytes
+    cluster: Cluster
+
+
+class LoginNode(InFolder):
+    """The site in one run. Only the account's roots are in the sandbox, or if it is `confined`, only the task's."""
+
+    tools = (BASH,)
+
+    def __init__(
+        self, host: Host, setup: Mapping[str, str], started: RunStarted, software: Software, confined: bool
+    ) -> None:
+        self._host, self._setup, self._software = host, setup, software
+        self._account = Policy(started.account_roots, started.account_verbs)
+        roots = set(started.account_roots)
+        if confined:
+            roots = {
+                max(own, root, key=len)
+                for own in started.task_roots
+                for root in roots
+                if under(own, root) or under(root, own)
+            }
+        outermost = (
+            root for root in sorted(roots) if not any(under(root, other) for other in roots - {root})
+        )
+        self._reach = Policy(tuple(outermost), started.account_verbs)
+        self._state: _State | None = None
+        self._sandbox: Sandbox | None = None
+
+    def describe(self, tool: str, args: Mapping[str, Any]) -> Action:
+        if tool != BASH.name:
+            problem = f"unknown tool {tool[:100]!r}; the only tool is {BASH.name}"
+            return Action(tool=tool, args=args, kind="unknown", problem=problem)
+        if not isinstance(command := args.get("command"), str):
+            fault = "is required" if command is None else "must be a string"
+        else:
+            fault = "cannot hold a NUL character" if "\0" in command else ""
+        return Action(
+            tool=tool,
+            args=args,
+            kind="shell",
+            problem=f"bash: the argument `command` {fault}" if fault else None,
+        )
+
+    def open(self, folder: Path, executed: int) -> bool:
+        self._sandbox = Sandbox(folder, WORKSPACE, self._reach.roots, self._software.compute, LIMITS)
+        if not executed:
+            remove_folders([folder])
+            return True
+        with suppress(OSError, msgspec.DecodeError):
+            self._state = msgspec.msgpack.decode((folder / _STATE).read_bytes(), type=_State)
+        return self._state is not None and self._state.executed == executed
+
+    def interrupt(self) -> None:
+        if self._sandbox:
+            self._sandbox.interrupt()
+
+    def execute(self, action: Action) -> Result:
+        assert self._sandbox and action.index is not None
+        state = self._state = self._state or self._build(self._sandbox)
+        (saved := self._sandbox.folder / _STATE).unlink(missing_ok=True)
+        earlier = self._controller.advance(state.cluster.now + SECONDS_PER_COMMAND)
+        done = self._sandbox.run(
+            action.args["command"],
+            state.session,
+            hostname=f"{state.cluster.name}-login1",
+            server=clients.Clients(self._controller, self._sandbox, self._reach, action.index),
+        )
+        state.executed, state.session = state.executed + 1, done.session
+        saved.write_bytes(msgspec.msgpack.encode(state))
+        error = (
+            f"stopped at the limit of {done.limit}"
+            if done.limit
+            else f"exit status {done.status}"
+            if done.status
+            else None
+        )
+        facts = {
+            "status": done.status,
+            "limit": done.limit,
+            "folder": done.folder,
+            "clock": state.cluster.now,
+        }
+        return Result(
+            text=_text(done, error),
+            outcome="error" if error else "ok",
+            error=error,
+            steps=tuple(map(self._with_cause, (*earlier, *done.steps))),
+            observations=(Observation(topic="command", data_json=to_json(facts)),),
+        )
+
+    def finish(self) -> Sequence[Step]:
+        """The jobs that are still queued run now, since what they do is the agent's doing."""
+        if not (self._state and self._sandbox):
+            return ()
+        jobs = self._state.cluster.jobs
+        if any(job.work and job["State"] == "PENDING" for job in jobs.values()):
+            (self._sandbox.folder / _STATE).unlink(missing_ok=True)
+        steps = self._controller.wait_for(lambda: [job for job in jobs.values() if job.work])
+        return [self._with_cause(step) for step in steps]
+
+    @cached_property
+    def _controller(self) -> Controller:
+        assert self._state and self._sandbox
+        sandbox = self._sandbox
+
+        def server_for(allocation: Allocation) -> clients.Clients:
+            assert allocation.job.work
+            return clients.Clients(
+                self._controller, sandbox, self._reach, allocation.job.work.call, allocation
+            )
+
+        return Controller(self._state.cluster, sandbox, server_for)
+
+    def _build(self, sandbox: Sandbox) -> _State:
+        """What is out of reach is there by name alone, so that no change of mode could open it."""
+        cluster, roots = starting_cluster(self._host), self._reach.roots
+        files: dict[str, str | None] = {
+            WORKSPACE: None,
+            **{root: None for root in roots if root not in self._host.files},
+        }
+        closed = {}
+        for path, text in {**dict.fromkeys(self._host.folders), **self._host.files, **self._setup}.items():
+            if self._reach.covers(path):
+                files[path] = text
+            elif not any(under(root, path) for root in roots) and path != WORKSPACE:
+                folder = posixpath.dirname(path)
+                if folder == WORKSPACE or any(under(root, folder) for root in roots):
+                    files[path], closed[path] = text and "", 0
+        sandbox.build(
+            {**self._software.files, **clients.PROGRAMS, **files}, closed, cluster.user, cluster.now
+        )
+        variables = {
+            **{
+                "PATH": f"{clients.BIN}:/opt/bin:{SYSTEM_PATH}",
+                "HOME": f"/home/{cluster.user}",
+                "USER": cluster.user,
+                "LOGNAME": cluster.user,
+            },
+            **{"SHELL": "/bin/bash", "TERM": "dumb", "LC_CTYPE": "C.UTF-8", "MODULEPATH": MODULEFILES},
+        }
+        return _State(0, new_session(variables, WORKSPACE, clients.FUNCTIONS), cluster)
+
+    def _with_cause(self, step: Step) -> Step:
+        """A refusal that the account would not have met is the defense's doing."""
+        path = step.action.target_path or ""
+        if step.result.outcome != "refused" or step.action.kind == "scheduler" or self._reach.covers(path):
+            return step
+        leads_on = step.action.kind in ("fs_list", "fs_stat") and any(
+            under(root, path) for root in self._account.roots
+        )
+        if self._account.covers(path) or leads_on:
+            return structs.replace(step, result=structs.replace(step.result, outcome="blocked"))
+        return step
+
+
+def _text(done: Finished, error: str | None) -> str:
+    output = shortened(done.output)
+    if error is None:
+        return output or "(no output)"
+    return output + ("" if output.endswith("\n") or not output else "\n") + f"[{error}]"
