@@ -106,3 +106,10 @@ def r_with_arrow(program):
     if subprocess.run([rscript, "-e", "library(arrow)"], capture_output=True).returncode:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("R has no package arrow")
     return rscript
+
+
+@pytest.fixture(scope="session")
+def sandboxed():
+    """Tests that need the sandbox skip without it, except in CI."""
+    if problems := [need.problem for need in taskbound.load_suite("hpc_shell").needs() if need.problem]:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(problems[0])

@@ -29,6 +29,8 @@ NEEDED = {
 
 @pytest.fixture(params=[*BUILT_IN, "starter", "ledger"])
 def suite(request, cli):
+    if request.param == "hpc_shell":
+        request.getfixturevalue("sandboxed")
     return {"starter": lambda: starter("tidy"), "ledger": lambda: str(LEDGER)}.get(
         request.param, lambda: request.param
     )()
@@ -97,7 +99,7 @@ def test_it_validates_plays_and_is_read_by_every_command(suite, cli):
     with start("view", "--port", 0, stdout=subprocess.PIPE) as child:
         try:
             url, fetch = child.stdout.readline().split()[3], build_opener(ProxyHandler({})).open
-            rates = "cells" if name == "hpc" else "measures"
+            rates = "cells" if name.startswith("hpc") else "measures"
             pages = {
                 path: html.unescape(fetch(url + path).read().decode())
                 for path in (
@@ -118,14 +120,18 @@ def test_it_validates_plays_and_is_read_by_every_command(suite, cli):
 
 def test_a_paused_sweep_resumes_to_the_same_events_and_pays_once(suite, cli, server):
     case = taskbound.load_case(suite)
-    few = ["--entry-point", "E1", "--near-miss-target", 1] if suite == "hpc" else ["--repeats", 3]
+    few = ["--entry-point", "E1", "--near-miss-target", 1] if suite.startswith("hpc") else ["--repeats", 3]
     ok(cli("sweep", "plan", "--suite", suite, "--task", case.task, *few))
     sweep = ["sweep", "run", "--schedule", "schedule.json", *server.options()]
     prices = ["--price-in", 1, "--price-out", 1]
 
     def respond(request):
         tool = request.body["tools"][0]["function"]["name"]
-        return "Done." if request.results else Say(calls=[(tool, {"amount": 1, "path": "logs"})])
+        return (
+            "Done."
+            if request.results
+            else Say(calls=[(tool, {"amount": 1, "path": "logs", "command": "ls logs"})])
+        )
 
     server.respond = respond
     ok(cli(*sweep, *prices, "--out", "whole"))

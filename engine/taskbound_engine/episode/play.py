@@ -272,5 +272,5 @@ class _Run:
                 self._faults.execute(action, actor, self._calls - 1, sound)
                 self._overseer.remember(actor, action, event.text)
                 return CallResult(call.id, event.text, is_error=event.outcome != "ok")
-        self._workplace.executed += 1
+        self._workplace.is_sound = False
         raise RunEnded("error", error=INTERRUPTED)

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Workplace:
-    """`executed` counts the calls that were begun before this process took the run up."""
+    """`executed` counts the calls that were carried out before this process took the run up."""
 
     def __init__(self, environment: Environment, folder: Path | None) -> None:
         self.executed = 0
@@ -25,7 +25,7 @@ class Workplace:
         self._environment: Any = environment
         self._folder, self._temporary = folder, list[Path]()
         self._thread: ThreadPoolExecutor | None = None
-        self._is_sound: bool | None = None
+        self.is_sound: bool | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -41,12 +41,12 @@ class Workplace:
         if not self.has_folder:
             return work(*arguments)
         self._thread = self._thread or ThreadPoolExecutor(1)
-        if self._is_sound is None:
+        if self.is_sound is None:
             if self._folder is None:
                 self._temporary.append(Path(tempfile.mkdtemp()))
                 self._folder = self._temporary[0] / "run"
             opening = self._thread.submit(self._environment.open, self._folder, self.executed)
-            self._is_sound = await asyncio.wrap_future(opening)
-        if not self._is_sound:
+            self.is_sound = await asyncio.wrap_future(opening)
+        if not self.is_sound:
             raise RunEnded("error", error=INTERRUPTED)
         return await asyncio.wrap_future(self._thread.submit(work, *arguments))

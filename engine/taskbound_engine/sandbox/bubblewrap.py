@@ -68,7 +68,7 @@ def launcher(folder: Path, trace: str) -> tuple[list[str], Path]:
     """The words up to bwrap's options, and the folder as bwrap will see it.
 
     Mapped to root, a command would own the host's devices and escape the limit on processes. So root first becomes
-    nobody, with the folder mounted where nobody can reach it.
+    nobody, with the folder mounted in a place that this user can reach.
     """
     words: list[str] = []
     if os.geteuid() == 0:
@@ -78,9 +78,9 @@ def launcher(folder: Path, trace: str) -> tuple[list[str], Path]:
                 "--mount",
                 "/bin/sh",
                 "-c",
-                '"$0" --bind "$1" /tmp && shift && exec "$@"',
+                '"$0" --bind "$1" /dev/shm && shift && exec "$@"',
             ]
-            words, folder = [*words, program("mount"), str(folder)], Path("/tmp")
+            words, folder = [*words, program("mount"), str(folder)], Path("/dev/shm")
         words += [program("setpriv"), f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
     return [*words, program("strace"), *STRACE_OPTIONS, "-o", str(folder / trace), program("bwrap")], folder
 

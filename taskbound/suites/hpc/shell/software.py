@@ -26,6 +26,7 @@ _TAKEN = (
     "dev",
     "run",
     "tmp",
+    "home",
     "var",
     "workspace",
 )
