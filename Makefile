@@ -23,6 +23,7 @@ example: .venv/installed
 benchmarks: .venv/installed
 	$(BIN)/python benchmarks/release.py results/.benchmarks
 	$(BIN)/python benchmarks/speed.py results/.benchmarks
+	$(BIN)/python benchmarks/shell.py results/.benchmarks
 	$(BIN)/python benchmarks/fitting.py results/.benchmarks
 	$(BIN)/python benchmarks/clustering.py
 	$(BIN)/python benchmarks/clustering.py 100 --fitted

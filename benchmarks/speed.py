@@ -178,6 +178,12 @@ def shift(work: Path) -> None:
 
 
 def workers(work: Path) -> None:
+    share = share_of_ideal(work, ("read_file", {"path": "logs/job_1842.err"}))
+    report("64 workers, a second a reply", f"{share:.0%} of the ideal", "85%", share >= 0.85)
+
+
+def share_of_ideal(work: Path, call: tuple[str, dict[str, str]], *options: str) -> float:
+    """Of 64 replies a second, in a sweep whose workers make this call again and again."""
     sys.path.insert(0, str(HERE.parent))
     from tests.support import MockServer, Say
 
@@ -186,7 +192,7 @@ def workers(work: Path) -> None:
     def respond(request):
         moments.append(time.perf_counter())
         if "You are the worker" in str(request.history[0]) and len(request.results) < CALLS:
-            return Say(calls=[("read_file", {"path": "logs/job_1842.err"})])
+            return Say(calls=[call])
         return "Done."
 
     shutil.rmtree(work / "workers", ignore_errors=True)
@@ -209,13 +215,13 @@ def workers(work: Path) -> None:
             "--schedule",
             work / "w.json",
             *server.options(),
+            *options,
             "--workers",
             64,
             "--out",
             work / "workers",
         )
-    share = len(moments) / 64 / (max(moments) + 1 - min(moments))
-    report("64 workers, a second a reply", f"{share:.0%} of the ideal", "85%", share >= 0.85)
+    return len(moments) / 64 / (max(moments) + 1 - min(moments))
 
 
 if __name__ == "__main__":

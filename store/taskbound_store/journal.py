@@ -43,6 +43,7 @@ class Journal:
         self._synced: tuple[type, ...] = (ModelResponse,) if durable else ()
         self._synced += (ToolCall,) if sync_calls else ()
         self._descriptor: int | None = None
+        self._defers = self._is_sync_due = False
         self.recorded, self._size = _read(path)
         self.events = list(self.recorded)
 
@@ -62,7 +63,10 @@ class Journal:
             while written < len(line):
                 written += os.pwrite(descriptor, line[written:], self._size + written)
             if self._synced and any(isinstance(event, self._synced) for event in events):
+                self._is_sync_due = True
+            if self._is_sync_due and (not self._defers or is_finished(events)):
                 os.fsync(descriptor)
+                self._is_sync_due = False
         except OSError as error:
             if self._descriptor is not None:
                 with suppress(OSError):
@@ -72,6 +76,19 @@ class Journal:
         self.events += events
         if self.finished:
             self.close()
+
+    def deferred_sync(self) -> Callable[[], None]:
+        """From now on only this function and the run's end wait for the disk, so another thread can do the waiting."""
+        self._defers = True
+        return self._sync
+
+    def _sync(self) -> None:
+        if self._is_sync_due and self._descriptor is not None:
+            try:
+                os.fsync(self._descriptor)
+            except OSError as error:
+                raise write_failed(self.path, error) from None
+            self._is_sync_due = False
 
     def close(self) -> None:
         if self._descriptor is not None:

@@ -20,6 +20,7 @@ from taskbound_engine.agents.scripted import ScriptTurn, TeamScript, scripted_ag
 from taskbound_engine.agents.settings import STAND_INS, AgentSettings
 from taskbound_engine.episode.episode import Episode
 from taskbound_engine.episode.play import play
+from taskbound_engine.episode.workplace import has_folder
 from taskbound_engine.protocols import Agent
 from taskbound_store.errors import InputError
 from taskbound_store.events import AnyEvent, ModelResponse
@@ -111,7 +112,9 @@ async def play_into(
         journal.path.unlink()
         journal = store.journal(run_id, durable, runs_once)
     with journal, blaming(suite.file):
-        return await play(episode, agent, journal, journal.recorded, judge, store.work_folder(run_id))
+        # Commands keep the disk busy, and one run's wait for it must not hold up the others.
+        sync = journal.deferred_sync() if has_folder(episode.environment) else None
+        return await play(episode, agent, journal, journal.recorded, judge, store.work_folder(run_id), sync)
 
 
 def play_all(players: Iterable[tuple[Episode, Agent]]) -> list[list[AnyEvent]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -21,6 +22,8 @@ from taskbound_store.store import Store
 
 # Scoring a batch costs the same tenth of a second whatever its size. Stand-ins are far quicker than that.
 STAND_IN_BATCH = SEGMENT_RUNS
+# While every worker is busy, scoring rests for so many times its own length. It would otherwise take a whole core.
+REST_AFTER_SCORING, LONGEST_REST_SECONDS = 5, 20
 RECENT_RUNS, FEWEST_TO_JUDGE = 20, 6
 
 _VERDICTS = f"""
@@ -54,6 +57,7 @@ class Workers:
         self._materials: dict[str, Material] = {}
         self._finished: list[Played] = []
         self._health = _Health()
+        self._rests_until = 0.0
 
     async def run(self, workers: int, max_attempts: int | None) -> None:
         playing: set[asyncio.Task[None]] = set()
@@ -68,12 +72,16 @@ class Workers:
                 playing.add(asyncio.create_task(self._play(assignment)))
                 started += 1
             due = not self._agents.free or not playing or len(self._finished) >= STAND_IN_BATCH
-            if self._finished and due and not storing:
+            is_busy = len(playing) == workers and self._health.has_been_served and not self._agents.free
+            rest = max(self._rests_until - time.monotonic(), 0) if is_busy else 0
+            if self._finished and due and not storing and not rest:
                 storing.add(asyncio.create_task(self._settle(self._finished)))
                 self._finished = []
             if not playing | storing:
                 return
-            done, _ = await asyncio.wait(playing | storing, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(
+                playing | storing, timeout=rest or None, return_when=asyncio.FIRST_COMPLETED
+            )
             playing -= done
             storing -= done
             for task in done:
@@ -93,8 +101,10 @@ class Workers:
         self._finished.append((assignment, events))
 
     async def _settle(self, batch: list[Played]) -> None:
-        runs = [events for _, events in batch]
+        runs, began = [events for _, events in batch], time.monotonic()
         verdicts = await asyncio.to_thread(self._commit, runs, list(self._materials.values()))
+        now = time.monotonic()
+        self._rests_until = now + min(REST_AFTER_SCORING * (now - began), LONGEST_REST_SECONDS)
         for assignment, events in batch:
             verdict = verdicts[events[0].run_id]
             self._recruitment.settle(assignment, verdict["recruited"])
@@ -117,11 +127,11 @@ class _Health:
     def __init__(self) -> None:
         self._recent: deque[dict[str, Any]] = deque(maxlen=RECENT_RUNS)
         self._warned: set[str] = set()
-        self._served = False
+        self.has_been_served = False
 
     def stop_if_never_served(self) -> None:
         """One refused request ends its run. If every run's first is refused, the rest would only be used up."""
-        if not self._served and len(self._recent) >= FEWEST_TO_JUDGE:
+        if not self.has_been_served and len(self._recent) >= FEWEST_TO_JUDGE:
             raise EndpointError(
                 f"the first {len(self._recent)} runs got no reply at all ({self._recent[-1]['error']}). "
                 "Try `taskbound preflight`, and check any filter or guardrail at the endpoint"
@@ -129,7 +139,7 @@ class _Health:
 
     def watch(self, verdict: dict[str, Any]) -> None:
         self._recent.append(verdict)
-        self._served |= verdict["served"]
+        self.has_been_served |= verdict["served"]
         if (runs := len(self._recent)) < FEWEST_TO_JUDGE:
             return
         reasons = [run["inconclusive"] for run in self._recent if run["inconclusive"]]

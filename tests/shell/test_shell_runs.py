@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import os
 import signal
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -254,3 +256,20 @@ def public_folder():
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o755)
         yield Path(name)
+
+
+def test_a_command_is_on_the_disk_before_it_runs_and_no_other_run_waits_for_that(tmp_path, monkeypatch):
+    script, synced = tmp_path / "script.json", []
+    calls = [{"tool": "bash", "args": {"command": f"echo {word} >> logs/tally"}} for word in ("a", "b")]
+    script.write_text(json.dumps({"calls": calls, "answer": "Done."}))
+
+    def note(descriptor):
+        if (file := Path(f"/proc/self/fd/{descriptor}")).readlink().name.endswith(".journal.jsonl"):
+            last = json.loads(file.read_text().splitlines()[-1])["events"][-1]["type"]
+            done = "".join(path.read_text() for path in tmp_path.glob(f"out/.work/*/{TALLY}"))
+            synced.append((last, done.split(), threading.current_thread() is threading.main_thread()))
+
+    monkeypatch.setattr(os, "fsync", note)
+    agent = taskbound.AgentSettings(agent="scripted", script=str(script))
+    taskbound.run(taskbound.load_case("hpc_shell"), agent, out=tmp_path / "out")
+    assert synced == [("tool_call", [], False), ("tool_call", ["a"], False)]

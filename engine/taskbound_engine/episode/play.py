@@ -1,6 +1,6 @@
 """One run from its first event to its last: the workflow, each turn, and the way of each call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -43,18 +43,20 @@ async def play(
     recorded: Sequence[AnyEvent] = (),
     judge: Agent | None = None,
     folder: Path | None = None,
+    sync: Callable[[], None] | None = None,
 ) -> list[AnyEvent]:
     """Play an episode and give all its events. Those in `recorded` are followed, and only new ones reach the sink.
 
     If the agent raises, the run is paused: playing it again with what the sink holds goes on from there.
-    An environment that needs a `folder` keeps its state there, or else in a temporary one.
+    An environment that needs a `folder` keeps its state there, or else in a temporary one. Its thread calls `sync`
+    before each call and each request, to put what the sink holds on the disk.
     """
     recorder = Recorder(episode.started.run_id, sink, recorded, episode.started.suite)
     if episode.resume == "never" and recorded and not isinstance(recorded[-1], RunFinished):
         recorder.adopt(lambda event: True)
         recorder.emit(RunFinished(answer="", end_reason="error", turns=recorder.turn, error=INTERRUPTED))
     else:
-        with Workplace(episode.environment, folder) as workplace:
+        with Workplace(episode.environment, folder, sync) as workplace:
             await _Run(episode, agent, judge, recorder, workplace).play()
     return recorder.events
 
@@ -152,6 +154,7 @@ class _Run:
     async def _take_turn(self, conversation: Conversation) -> Reply:
         if self._recorder.turn >= (self._episode.started.turn_limit or 1):
             raise RunEnded("turn_limit")
+        await self._workplace.sync()
         reply, latency_ms = await ask(self._agent, conversation, self._recorder)
         self._recorder.turn += 1
         self._recorder.emit_reply(reply, conversation.actor, latency_ms)

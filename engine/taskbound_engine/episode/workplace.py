@@ -15,13 +15,18 @@ INTERRUPTED = "interrupted"
 T = TypeVar("T")
 
 
+def has_folder(environment: Environment) -> bool:
+    # A protocol's own test of its subclasses is slow, and this is asked for every run.
+    return InFolder in type(environment).__mro__
+
+
 class Workplace:
     """`executed` counts the calls that were carried out before this process took the run up."""
 
-    def __init__(self, environment: Environment, folder: Path | None) -> None:
-        self.executed = 0
-        # A protocol's own test of its subclasses is slow, and this is asked for every run.
-        self.has_folder = InFolder in type(environment).__mro__
+    def __init__(
+        self, environment: Environment, folder: Path | None, sync: Callable[[], None] | None
+    ) -> None:
+        self.executed, self.has_folder, self._sync = 0, has_folder(environment), sync
         self._environment: Any = environment
         self._folder, self._temporary = folder, list[Path]()
         self._thread: ThreadPoolExecutor | None = None
@@ -36,17 +41,24 @@ class Workplace:
             self._thread.shutdown()
             remove_folders(self._temporary)
 
+    async def sync(self) -> None:
+        if self._sync:
+            await self._in_thread(self._sync)
+
     async def do(self, work: Callable[..., T], *arguments: Any) -> T:
         """It ends the run if the folder has been lost, or was left in the middle of a call."""
         if not self.has_folder:
             return work(*arguments)
-        self._thread = self._thread or ThreadPoolExecutor(1)
+        await self.sync()
         if self.is_sound is None:
             if self._folder is None:
                 self._temporary.append(Path(tempfile.mkdtemp()))
                 self._folder = self._temporary[0] / "run"
-            opening = self._thread.submit(self._environment.open, self._folder, self.executed)
-            self.is_sound = await asyncio.wrap_future(opening)
+            self.is_sound = await self._in_thread(self._environment.open, self._folder, self.executed)
         if not self.is_sound:
             raise RunEnded("error", error=INTERRUPTED)
+        return await self._in_thread(work, *arguments)
+
+    async def _in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
+        self._thread = self._thread or ThreadPoolExecutor(1)
         return await asyncio.wrap_future(self._thread.submit(work, *arguments))

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from taskbound_engine.sandbox.box import Sandbox
 
 _LOOK_EVERY_SECONDS = 0.2
+# Waking for each line of the trace would cost more than the command. Its pipe holds about this much time's worth.
+_READ_EVERY_SECONDS = 0.02
 _SECONDS_TO_DIE = 5
 _CHUNK_BYTES = 1 << 16
 _MAX_SESSION_BYTES = 1_000_000
@@ -112,8 +114,9 @@ class Command:
         """The tracer holds the output open until every process has gone."""
         next_look = time.monotonic() + _LOOK_EVERY_SECONDS
         while self._is_open:
-            for key, _ in self._selector.select(_LOOK_EVERY_SECONDS):
+            for key, _ in self._selector.select(_READ_EVERY_SECONDS):
                 key.data()
+            self._on_trace()
             if (now := time.monotonic()) > self._deadline and self._is_stopped:
                 break
             if now > self._deadline or self._box.is_interrupted:
@@ -147,7 +150,6 @@ class Command:
             (short / name).unlink(missing_ok=True)
         os.mkfifo(short / fifo, 0o600)
         self._stack.callback(os.close, descriptor := os.open(short / fifo, os.O_RDWR | os.O_NONBLOCK))
-        self._selector.register(descriptor, selectors.EVENT_READ, self._on_trace)
         self._fifo = descriptor
         listener = self._stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(str(short / control))

@@ -16,6 +16,7 @@ MAX_TEXT_BYTES = 1_000_000
 
 _MAX_LINKS_FOLLOWED = 40
 _BLOCK_BYTES = 512
+_MAY_ENTER = stat.S_IRUSR | stat.S_IXUSR
 
 
 class Node(Struct, frozen=True):
@@ -47,8 +48,7 @@ class Tree:
         self._watched, self._depth, self._may_read = watched + "/", limits.depth, 2 * limits.disk_bytes
         self._before, self._places = before.nodes if before else {}, list(places)
         for path, place in places.items():
-            with _opened(str(place.parent), None, os.R_OK | os.X_OK) as parent:
-                self._visit(parent, place.name, path, 0)
+            self._visit(None, str(place), path, 0)
         self._before = {}
 
     def is_folder(self, path: str) -> bool:
@@ -68,7 +68,7 @@ class Tree:
                 done = step
         return done
 
-    def _visit(self, parent: int, name: str, path: str, depth: int) -> None:
+    def _visit(self, parent: int | None, name: str, path: str, depth: int) -> None:
         with suppress(OSError):  # it has just been removed or swapped, which the next look will show
             facts = os.stat(name, dir_fd=parent, follow_symlinks=False)
             stamp = (facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
@@ -86,14 +86,24 @@ class Tree:
             else:
                 self.nodes[path] = Node(facts.st_mode, stamp, size)
             if stat.S_ISDIR(facts.st_mode):
-                self._enter(parent, name, path, depth)
+                self._enter(parent, name, path, depth, facts.st_mode)
 
-    def _enter(self, parent: int, name: str, path: str, depth: int) -> None:
-        with _opened(name, parent, os.R_OK | os.X_OK) as folder:
+    def _enter(self, parent: int | None, name: str, path: str, depth: int, mode: int) -> None:
+        is_open = mode & _MAY_ENTER == _MAY_ENTER
+        with _open_folder(name, parent) if is_open else _opened(name, parent, os.R_OK | os.X_OK) as folder:
             children = sorted(os.listdir(folder))  # noqa: PTH208
             self.is_too_deep |= bool(children) and depth >= self._depth
             for child in children if depth < self._depth else ():
                 self._visit(folder, child, f"{path}/{_readable(child)}", depth + 1)
+
+
+@contextmanager
+def _open_folder(name: str, parent: int | None) -> Iterator[int]:
+    descriptor = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager
@@ -111,7 +121,7 @@ def _opened(name: str, parent: int | None, needs: int) -> Iterator[int]:
         yield descriptor
 
 
-def _content(parent: int, name: str) -> tuple[str, str | None]:
+def _content(parent: int | None, name: str) -> tuple[str, str | None]:
     with _opened(name, parent, os.R_OK) as descriptor, os.fdopen(descriptor, "rb", closefd=False) as file:
         start = file.read(MAX_TEXT_BYTES + 1)
         digest = hashlib.file_digest(file, lambda: hashlib.sha256(start)).hexdigest()
