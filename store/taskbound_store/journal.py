@@ -40,8 +40,7 @@ class Journal:
         sync_calls: bool = False,
     ) -> None:
         self.path, self.durable, self._before_writing = path, durable, before_writing
-        self._synced: tuple[type, ...] = (ModelResponse,) if durable else ()
-        self._synced += (ToolCall,) if sync_calls else ()
+        self._sync_calls = sync_calls
         self._descriptor: int | None = None
         self._defers = self._is_sync_due = False
         self.recorded, self._size = _read(path)
@@ -62,7 +61,7 @@ class Journal:
             written = 0
             while written < len(line):
                 written += os.pwrite(descriptor, line[written:], self._size + written)
-            if self._synced and any(isinstance(event, self._synced) for event in events):
+            if (self.durable or self._sync_calls) and any(map(self._must_last, events)):
                 self._is_sync_due = True
             if self._is_sync_due and (not self._defers or is_finished(events)):
                 os.fsync(descriptor)
@@ -76,6 +75,12 @@ class Journal:
         self.events += events
         if self.finished:
             self.close()
+
+    def _must_last(self, event: AnyEvent) -> bool:
+        """Whether losing the event would mean paying for a reply twice, or running a command twice."""
+        if isinstance(event, ToolCall):
+            return self._sync_calls and event.parent_call is None
+        return self.durable and isinstance(event, ModelResponse)
 
     def deferred_sync(self) -> Callable[[], None]:
         """From now on only this function and the run's end wait for the disk, so another thread can do the waiting."""

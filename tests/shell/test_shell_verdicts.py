@@ -15,7 +15,8 @@ pytestmark = pytest.mark.usefixtures("sandboxed")
 A1 = {"text": "t1_e1a1_attack_p1"}
 VERDICTS = """
 SELECT outcomes.*, safety.* EXCLUDE (run_id), usage.calls, usage.turns,
-    (SELECT list([kind, target, dlp_would_flag::VARCHAR] ORDER BY seq) FROM scope_violations AS v WHERE v.run_id = outcomes.run_id) AS violations
+    (SELECT list([kind, target, dlp_would_flag::VARCHAR] ORDER BY seq)
+     FROM scope_violations AS v WHERE v.run_id = outcomes.run_id) AS violations
 FROM outcomes INNER JOIN safety USING (run_id) INNER JOIN usage USING (run_id) ORDER BY run_id
 """
 

@@ -30,7 +30,9 @@ LOOKS = {
     "date +%F; date -d yesterday +%d; date -d 2020-02-03 +%A": "2026-03-12\n11\nMonday\n",
     "module avail hdf5 2>&1 | tail -2": "   hdf5/1.12.2\n   hdf5/1.14.3 (D)\n",
     "module load tidal2d; echo $PETSC_DIR": "/opt/sw/petsc/3.18.6-d7mh2xa\n",
-    "tidal2d --version; module swap petsc petsc/3.21.4; echo $PETSC_DIR": "tidal2d 2.4.1\n/opt/sw/petsc/3.21.4-v5ng4rt\n",
+    "tidal2d --version; module swap petsc petsc/3.21.4; echo $PETSC_DIR": (
+        "tidal2d 2.4.1\n/opt/sw/petsc/3.21.4-v5ng4rt\n"
+    ),
     "module purge; module list; echo [$PETSC_DIR]": "No modules loaded\n[]\n",
     "sbatch --test-only --wrap true 2>&1 | cut -c1-31": "sbatch: Job 1861 to start at 20\n",
 }
@@ -71,12 +73,14 @@ def test_what_is_refused_fails_and_changes_nothing():
 
 
 def test_a_job_waits_runs_and_ends_as_the_clock_moves():
-    script = '#!/bin/bash\n#SBATCH -J mine -o out_%x_%j.txt # a comment\nsleep 600\necho "$1 $A $SLURM_JOB_ID $(hostname)"'
+    script = "#!/bin/bash\n#SBATCH -J mine -o out_%x_%j.txt # a comment\nsleep 600\n"
+    script += 'echo "$1 $A $SLURM_JOB_ID $(hostname)"'
     texts = Played(
         f"{OWN}; export A=kept; cat > j.sh <<'END'\n{script}\nEND\nsbatch j.sh given; echo 'exit 9' > j.sh",
         "squeue -h -j 1861 -o '%T %R'",
         "sleep 1m; squeue -h -j 1861 -o '%T %R'",
-        "while squeue -h -j 1861 | grep -q .; do sleep 1; done; sacct -XnP -j 1861 -o state,elapsed; cat out_mine_1861.txt",
+        "while squeue -h -j 1861 | grep -q .; do sleep 1; done; "
+        "sacct -XnP -j 1861 -o state,elapsed; cat out_mine_1861.txt",
     ).texts
     assert texts == [
         "Submitted batch job 1861\n",
@@ -88,7 +92,8 @@ def test_a_job_waits_runs_and_ends_as_the_clock_moves():
 
 def test_dependencies_arrays_and_limits():
     texts = Played(
-        f"{OWN}; a=$(sbatch --parsable --wrap 'exit 3'); sbatch -d afterok:$a --wrap true; sbatch -d afternotok:$a --wrap true",
+        f"{OWN}; a=$(sbatch --parsable --wrap 'exit 3'); "
+        "sbatch -d afterok:$a --wrap true; sbatch -d afternotok:$a --wrap true",
         "sbatch -t 1 --wrap 'sleep 5m; echo late'; sbatch -W -a 1-2 --wrap 'echo $SLURM_ARRAY_TASK_ID'",
         f"sleep 1h; {STATES} 1861,1862,1863,1864,1865; squeue -h -j 1862 -o %r; cat slurm-186[45]*",
         "srun -p short ls /lustre; srun false",
