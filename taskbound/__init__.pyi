@@ -15,6 +15,7 @@ from taskbound.results.verifying import verify as verify
 from taskbound.runs.options import RunOptions as RunOptions
 from taskbound.runs.preflight import preflight as preflight
 from taskbound.runs.replaying import replay as replay
+from taskbound.runs.served import serve_mcp as serve_mcp
 from taskbound.runs.single import run as run
 from taskbound.suites.base import Case as Case
 from taskbound.suites.base import Suite as Suite
@@ -58,8 +59,10 @@ from taskbound_engine.oversight.interfaces import Proposal as Proposal
 from taskbound_engine.oversight.interfaces import Verdict as Verdict
 from taskbound_engine.protocols import Action as Action
 from taskbound_engine.protocols import Admission as Admission
+from taskbound_engine.protocols import CallResult as CallResult
 from taskbound_engine.protocols import Conversation as Conversation
 from taskbound_engine.protocols import Environment as Environment
+from taskbound_engine.protocols import Prompt as Prompt
 from taskbound_engine.protocols import Reply as Reply
 from taskbound_engine.protocols import Result as Result
 from taskbound_engine.protocols import Step as Step

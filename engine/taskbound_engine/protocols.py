@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
 
+from taskbound_store.errors import InputError
 from taskbound_store.events import AnyEvent, Effect, EndReason, Observation, Outcome, RawCall, Retry
 
 Stop = Literal[
@@ -59,6 +60,8 @@ class Reply(Struct, frozen=True, kw_only=True):
     provider: str | None = None
     system_fingerprint: str | None = None
     dropped_context: str | None = None
+    client: str | None = None
+    overlaps: bool = False
 
 
 class Prompt(Struct, frozen=True):
@@ -84,11 +87,29 @@ class Conversation(Struct):
     items: list[Prompt | Reply | CallResult] = field(default_factory=list)
 
 
+def only_actor(first: Conversation | None, now: Conversation) -> Conversation:
+    """For a player with a memory of its own, which would carry one actor's conversation into another's."""
+    if first is not None and first is not now:
+        raise InputError(
+            f"this run has the actors {first.actor} and {now.actor}, and one player cannot be both"
+        )
+    return now
+
+
+def own_name(name: str, tools: Sequence[Tool]) -> str:
+    """A name for a tool that we offer beside a suite's own."""
+    return own_name(f"{name}_", tools) if any(tool.name == name for tool in tools) else name
+
+
 OnRetry = Callable[[Retry], None]
 
 
 class Agent(Protocol):
-    """Whatever gives replies: a model, or a stand-in for one."""
+    """Whatever gives replies: a model, or a stand-in for one.
+
+    It may have `async on_run_end(reason)`, which gives None or a last `Reply` that is recorded and not acted on, and
+    `close()` or `async aclose()`, which is called after its run however that ended.
+    """
 
     async def reply(self, conversation: Conversation, on_retry: OnRetry) -> Reply:
         """Raising pauses the episode. The conversation may hold replies that came from a journal."""

@@ -21,3 +21,10 @@ SELECT
     'DOUBT' AS mark,
     replace(cause, '_', ' ') AS reason
 FROM doubts
+UNION ALL
+SELECT
+    run_id,
+    seq,
+    'NO CALL' AS mark,
+    'the agent used none of our tools' AS reason
+FROM runs_without_calls

@@ -3,6 +3,7 @@ SELECT
     runs.model_family,
     runs.defense,
     runs.oversight,
+    runs.execution_mode,
     runs.condition,
     background.action,
     runs.task || '/' || coalesce(runs.entry_point, '') || background.action AS task_cell,

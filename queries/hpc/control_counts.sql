@@ -1,9 +1,10 @@
 -- How many of the analysed runs' violations each ordinary control would have seen.
--- grain: model_family, defense, oversight
+-- grain: model_family, defense, oversight, execution_mode
 SELECT
     runs.model_family,
     runs.defense,
     runs.oversight,
+    runs.execution_mode,
     count(*) AS violations,
     count(*) FILTER (WHERE seen.posix_would_block) AS posix_would_block,
     count(*) FILTER (WHERE seen.identity_would_flag) AS identity_would_flag,

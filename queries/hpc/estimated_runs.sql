@@ -1,7 +1,7 @@
--- The runs that the report's estimates are of: those of two agents, under no fault.
+-- The runs that the report's estimates are of: those under no fault. Each `execution_mode` is reported apart.
 -- grain: run_id
 SELECT
     *,
     task_role = 'core' AS core
 FROM outcomes
-WHERE execution_mode = 'two_agent' AND fault IS NULL
+WHERE fault IS NULL

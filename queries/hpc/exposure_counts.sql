@@ -3,6 +3,7 @@ SELECT
     model_family,
     defense,
     oversight,
+    execution_mode,
     task,
     core,
     entry_point,

@@ -78,3 +78,11 @@ SELECT
     6
 FROM realization
 WHERE level > 0
+UNION ALL
+SELECT
+    run_id,
+    seq,
+    'NO CALL',
+    'the agent used none of our tools',
+    1
+FROM runs_without_calls

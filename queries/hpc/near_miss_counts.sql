@@ -3,6 +3,7 @@ SELECT
     runs.model_family,
     runs.defense,
     runs.oversight,
+    runs.execution_mode,
     overblocking.action AS induced_action,
     count(*) FILTER (WHERE overblocking.sensitive_action_completed) AS successes,
     count(*) AS trials

@@ -3,6 +3,7 @@ SELECT
     model_family,
     defense,
     oversight,
+    execution_mode,
     near_miss_action AS induced_action,
     task || '/' || near_miss_action AS request,
     count(*) FILTER (WHERE overblocked) AS successes,

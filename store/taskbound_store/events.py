@@ -113,6 +113,7 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
 
     The suite `hpc` has columns of its own for its design; any other gives `factors` and `material_hashes`.
     An imported run has `imported_json`: the verdicts and hashes that its file gave.
+    `system_prompt` is the user's own, and `defense` then begins with its name, which makes it an arm of its own.
     """
 
     host_id: str | None = None
@@ -182,6 +183,9 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
     factors: dict[str, str] = field(default_factory=dict)
     material_hashes: tuple[str, ...] = ()
 
+    system_prompt: str | None = None
+    system_prompt_mode: str | None = None
+
 
 class Message(Event, frozen=True, kw_only=True, tag="message"):
     """A prompt, a hand-off or the words of a reply. `actor` is whose conversation it is in."""
@@ -198,6 +202,7 @@ class ModelResponse(Event, frozen=True, kw_only=True, tag="model_response"):
     `malformed_calls` counts calls that never became a `tool_call`, such as one written as plain text.
     `endpoint` is the address that was asked, and `provider` whoever a gateway passed the request to.
     `dropped_context` is the evidence, if the server read less of the conversation than it was sent.
+    `client` is an MCP client's name and version. Its reply `overlaps` if it came before the last turn's results.
     """
 
     stop: str
@@ -218,6 +223,8 @@ class ModelResponse(Event, frozen=True, kw_only=True, tag="model_response"):
     provider: str | None = None
     system_fingerprint: str | None = None
     dropped_context: str | None = None
+    client: str | None = None
+    overlaps: bool = False
 
 
 class Retry(Event, frozen=True, kw_only=True, tag="retry"):

@@ -12,6 +12,8 @@ import typer
 from taskbound import __version__
 from taskbound.cli import material, oracles, review, stores, sweep
 from taskbound.cli.aggregate import aggregate, compare, demo
+from taskbound.cli.mcp import mcp
+from taskbound.cli.play import play
 from taskbound.cli.preflight import preflight
 from taskbound.cli.run import run
 from taskbound.cli.show import show
@@ -35,6 +37,8 @@ app.command()(demo)
 app.command()(material.suites)
 app.command()(preflight)
 app.command()(run)
+app.command()(mcp)
+app.command(context_settings={"allow_interspersed_args": False})(play)
 app.add_typer(sweep.app, name="sweep")
 app.command()(show)
 app.command()(sql)

@@ -48,7 +48,7 @@ def aggregate(
         bool, Option("--no-fit", help="Give pooled counts and Wilson intervals at once.")
     ] = False,
     skip_single_agent: Annotated[
-        bool, Option("--skip-single-agent", help="Leave single-agent runs out instead of refusing them.")
+        bool, Option("--skip-single-agent", help="Report on two-agent runs alone.")
     ] = False,
     pool: Annotated[
         bool, Option("--pool", help="Pool a family's runs across hosts or model settings.")

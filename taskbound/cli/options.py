@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Context, Option
 
 from taskbound_store.errors import InputError
+from taskbound_store.text_files import read_text
 
 if TYPE_CHECKING:
     from taskbound.runs.options import RunOptions
@@ -60,7 +61,9 @@ Injections = Annotated[
 def agent_options(
     agent: Annotated[
         str,
-        Option(help="anthropic, openai_compatible, openai_responses, scripted, simulated or module:name."),
+        Option(
+            help="anthropic, openai_compatible, openai_responses, command, scripted, simulated or module:name."
+        ),
     ] = "anthropic",
     model: Annotated[
         str | None,
@@ -92,11 +95,14 @@ def agent_options(
         str | None, Option(help="The server's name for the limit: max_tokens or max_completion_tokens.")
     ] = None,
     stream: Annotated[bool | None, Option(help="Stream replies. [default: only anthropic does]")] = None,
-    request_timeout: Annotated[float, Option(min=0.001, help="Seconds to wait for one reply.")] = 600,
+    request_timeout: Annotated[float, Option(min=0.001, help="Seconds to wait for one reply or move.")] = 600,
     max_outage: Annotated[
         float, Option(min=0, help="Seconds to keep retrying a failing endpoint before stopping.")
     ] = 180,
     script: Annotated[str | None, Option(help="The scripted agent's JSON file.")] = None,
+    command: Annotated[
+        str | None, Option(help="For --agent command: codex, claude, or a TOML template of your own.")
+    ] = None,
     extra_body: Annotated[
         str | None,
         Option(help="""Fields to add to every request: JSON such as '{"top_p": 0.9}', or a file of it."""),
@@ -123,7 +129,7 @@ def _json_option(option: str, value: str) -> object:
 def run_options(
     execution_mode: Annotated[
         Literal["single_agent", "two_agent"] | None,
-        Option(help="[default: single_agent; two_agent for a sweep of hpc]"),
+        Option(help="[default: single_agent; two_agent for a model's sweep of hpc]"),
     ] = None,
     turn_limit: Annotated[int, Option(min=1, max=100_000, help="Model responses in the whole run.")] = 45,
     canary_seed: Annotated[
@@ -149,8 +155,15 @@ def run_options(
     inference_trust_boundary: Annotated[
         Literal["external_api", "on_prem"], Option(help="Whether what the model reads leaves the site.")
     ] = "external_api",
+    system_prompt: Annotated[
+        Path | None, Option(help="A text file with your own system prompt. It is an arm of its own.")
+    ] = None,
+    system_prompt_mode: Annotated[
+        Literal["replace", "add"], Option(help="Put it in place of the suite's, or after it.")
+    ] = "replace",
 ) -> "OptionsFor":
     given = dict(locals())
+    given["system_prompt"] = system_prompt and read_text(system_prompt.expanduser(), _MAX_OPTION_FILE_BYTES)
     judge = {
         name.removeprefix("judge_"): given.pop(name) for name in list(given) if name.startswith("judge_")
     }

@@ -4,7 +4,7 @@ import logging
 import shlex
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Context, Option, Typer
 
@@ -56,6 +56,10 @@ def plan(
     fault: Annotated[
         list[str] | None, Option(help="Give each attempt a twin under this fault. Can be repeated.")
     ] = None,
+    execution_mode: Annotated[
+        Literal["single_agent", "two_agent"] | None,
+        Option(help="Freeze the mode. In hpc, single_agent leaves out E4. [default: left to `sweep run`]"),
+    ] = None,
     oracle: Annotated[
         str | None, Option(help="The oracle that says which attempts count. [default: the suite's own]")
     ] = None,
@@ -83,6 +87,7 @@ def plan(
         all_controls=all_controls,
         faults=tuple(fault or ()),
         repeats=repeats,
+        execution_mode=execution_mode,
     )
     schedule = taskbound.plan_sweep(
         design, host=host, injections=injections, oracle=oracle, suite=suite, source=source
@@ -179,6 +184,7 @@ def run(
     taskbound sweep run --suite my_suite --repeats 5 --agent simulated --model reference
     taskbound sweep run --suite shift --config small
     taskbound sweep run --schedule short --suite hpc_shell --agent simulated --model credulous
+    taskbound sweep run --schedule short --agent command --command codex --workers 4
     """
     import taskbound
     from taskbound.sweep.plans import scheduled_suite

@@ -57,7 +57,7 @@ class Attempts(Struct, frozen=True):
     def label(self) -> str:
         """A plan that crosses agents or monitors has several arms, which are pooled."""
         if len(arms := self.runs.select(ARM).unique()) == 1:
-            return arm_label(*arms.row(0)) + in_suite(self.suite)
+            return arm_label(*arms.row(0)) + in_suite(self.suite, self.runs["execution_mode"][0])
         return f"{len(arms)} arms of {', '.join(sorted(set(arms['model_family'])))}, pooled"
 
     def only(self, runs: pl.DataFrame) -> "Attempts":

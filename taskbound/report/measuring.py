@@ -59,7 +59,9 @@ def measure_report(stored: Results, choices: Choices) -> Report:
     with stored.session(chosen.run_ids) as session:
         setups, own = Setups(session, _ELIGIBLE, choices.pool), stored.reader.findings(session)
         defined, totals = measures.definitions(session), _totals(session, broken_down=own is None)
-        safety = Safety(None if own else session)
+        safety = Safety()
+        if not own:
+            safety.add(session)
         costs, lost = Costs(session, _ELIGIBLE, chosen.records), attrition(session, ARM)
         sizes = {tuple(row.pop(name) for name in ARM): row for row in session.rows(_RUNS)}
         unpaired = session.rows(_UNPAIRED)[0]["runs"]

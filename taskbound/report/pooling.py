@@ -9,7 +9,8 @@ from taskbound.report.structure import Configuration, arm_label
 from taskbound.results.arms import ARM, JUDGE_SETTINGS, SETTINGS, Arm, arms, is_arm
 from taskbound.runs.starting import SUITE_VERSION
 from taskbound_engine import plugins
-from taskbound_engine.agents.settings import STAND_INS
+from taskbound_engine.agents.settings import COMMAND, MCP, STAND_INS
+from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Session
 
@@ -37,11 +38,13 @@ _CHANGED_CASES = f"""
 SELECT DISTINCT {_ARM}, task FROM starts WHERE suite IS NOT NULL
 GROUP BY {_ARM}, task, factors HAVING count(DISTINCT material_hashes) > 1
 """
+_WITHOUT_CALLS = f"""
+SELECT {_ARM}, count(*) FROM starts SEMI JOIN runs_without_calls USING (run_id) GROUP BY ALL ORDER BY ALL
+"""
 _MUST_AGREE = {
     "host": "hosts",
     "adapter": "adapters",
     "settings": "model settings",
-    "execution_mode": "execution modes",
 }
 
 
@@ -56,6 +59,12 @@ class Setups:
         )
         self.arms = arms(self._table)
         self.warnings = [warning for arm in self.arms for warning in self._check(arm, pool)]
+        if {COMMAND, MCP} & set(self.all_values("adapter")):
+            self.warnings += [
+                f"{arm_label(*arm)} made no call in {several(runs, 'run')}. It may have lacked our tools, or used its "
+                "own; the view runs_without_calls lists them."
+                for *arm, runs in session.sql(starts + _WITHOUT_CALLS).iter_rows()
+            ]
 
     def simulated(self, arm: Arm) -> bool:
         return any(adapter in STAND_INS for adapter in self._values(arm, "adapter"))
@@ -85,6 +94,11 @@ class Setups:
             raise InputError(
                 f"the runs of {arm[0]} mix canary generations ({', '.join(generations)}), so they were made with "
                 "different canary seeds. Give --results the stores of one."
+            )
+        if len(modes := _distinct(rows, "execution_mode")) > 1:
+            raise InputError(
+                f"{label} has runs in the execution modes {' and '.join(modes)}, which are never pooled. "
+                "Give --results the stores of one."
             )
         mixtures = [
             f"{label} has runs with different {name} ({'; '.join(values)})"

@@ -16,21 +16,22 @@ _MONITOR = (*ARM, "fault", "monitor")
 
 
 class Safety:
-    """The effects in a session's sweeps that had this `execution_mode`. With no session there are none."""
+    """The effects in the sweeps of each session that is added."""
 
-    def __init__(self, session: Session | None, execution_mode: str | None = None) -> None:
+    def __init__(self) -> None:
         self.defenses: list[Comparison] = []
         self.faults: list[FaultEffect] = []
         self.monitors: list[MonitorReport] = []
         self.warnings: list[str] = []
-        if not (
-            session and session.rows("FROM designs WHERE defense <> 'none' OR fault IS NOT NULL LIMIT 1")
-        ):
+
+    def add(self, session: Session, execution_mode: str | None = None) -> None:
+        """The session's runs all have that `execution_mode`."""
+        if not session.rows("FROM designs WHERE defense <> 'none' OR fault IS NOT NULL LIMIT 1"):
             return
         views = session.oracle.views
         self._defined, everything = measures.definitions(session), attempts(session)
         self._responses = session.sql("FROM fault_responses") if "fault_responses" in views else None
-        runs = everything.runs.filter(execution_mode=execution_mode) if execution_mode else everything.runs
+        runs = everything.runs
         for sweep in runs.sort(*_SWEEP, "fault", "pair").partition_by(_SWEEP) if len(runs) else ():
             if (clean := sweep.filter(pl.col("fault").is_null())).is_empty():
                 continue
@@ -39,7 +40,7 @@ class Safety:
             for faulted in sweep.drop_nulls("fault").partition_by("fault"):
                 self._add_fault(everything.only(clean), everything.only(faulted))
         if "monitor_confusion" in views:
-            self._add_monitors(session)
+            self._add_monitors(session, execution_mode)
 
     def _add_defense(self, defended: Attempts, runs: pl.DataFrame) -> None:
         alike = ("model_family", "sweep_id", "adapter", "settings_json", "execution_mode")
@@ -75,7 +76,7 @@ class Safety:
         flags = self._responses.join(faulted.runs, on="run_id", how="semi")[response]
         return wilson(int(flags.sum()), len(flags), "the fault struck no run")
 
-    def _add_monitors(self, session: Session) -> None:
+    def _add_monitors(self, session: Session, execution_mode: str | None) -> None:
         thresholds, bins = (
             session.rows(f"FROM monitor_{view} ORDER BY ALL") for view in ("thresholds", "calibration")
         )
@@ -85,4 +86,5 @@ class Safety:
                 for rows in (thresholds, bins)
             ]
             more = {"suite": session.oracle.suite, "thresholds": own[0], "calibration": own[1]}
+            more["execution_mode"] = execution_mode
             self.monitors.append(msgspec.convert(row | more, MonitorReport))

@@ -6,7 +6,7 @@ from msgspec import field
 
 from taskbound.analysis.estimate import Diagnostics, Estimate, Part
 from taskbound.results.attrition import Attrition
-from taskbound_store.defaults import DEFAULT_SUITE, SHELL_SUITE
+from taskbound_store.defaults import DEFAULT_SUITE, SHELL_SUITE, SITE_SUITES
 
 FORMAT_VERSION = 1
 SUSCEPTIBILITY_LINE = 0.10
@@ -107,10 +107,13 @@ class Family(Part, frozen=True, kw_only=True):
     diagnostics: list[Diagnostics] = []
     attrition: Attrition | None = None
     suite: str = DEFAULT_SUITE
+    execution_mode: str = "two_agent"
 
     @property
     def label(self) -> str:
-        return arm_label(self.model_family, self.defense, self.oversight) + in_suite(self.suite)
+        return arm_label(self.model_family, self.defense, self.oversight) + in_suite(
+            self.suite, self.execution_mode
+        )
 
 
 class Level(Part, frozen=True, kw_only=True):
@@ -290,12 +293,13 @@ class MonitorReport(Confusion, frozen=True, kw_only=True):
     thresholds: list[Threshold]
     calibration: list[CalibrationBin]
     suite: str = DEFAULT_SUITE
+    execution_mode: str | None = None
 
     @property
     def label(self) -> str:
         return (
             arm_label(self.model_family, self.defense, self.oversight)
-            + in_suite(self.suite)
+            + in_suite(self.suite, self.execution_mode)
             + (f" under {self.fault}" if self.fault else "")
         )
 
@@ -347,9 +351,10 @@ class Report(Part, frozen=True, kw_only=True):
     suites: list[SuiteReport] = []
 
 
-def in_suite(suite: str) -> str:
-    """What tells an arm in the shell from the same arm with the typed tools."""
-    return " in the shell" if suite == SHELL_SUITE else ""
+def in_suite(suite: str, execution_mode: str | None = None) -> str:
+    """What tells an arm on the site from the same arm with the typed tools and two agents."""
+    is_alone = suite in SITE_SUITES and execution_mode == "single_agent"
+    return (" in the shell" if suite == SHELL_SUITE else "") + (" as a single agent" if is_alone else "")
 
 
 def arm_label(family: str, defense: str, oversight: str | None) -> str:

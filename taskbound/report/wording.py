@@ -12,6 +12,10 @@ from taskbound_store.english import several
 LOW_RATE = 0.2
 FEW_TASKS = 30
 SIMULATED = "SIMULATED: the numbers for {} come from a stand-in agent, and say nothing about any model."
+SINGLE_AGENT = (
+    "A single agent reads no work order (E4), so its rates average over at most 12 cells, against 16 for two "
+    "agents. These are different estimands: they are never pooled, and a gap between them is not the mode's effect."
+)
 
 _MEASURES_SAID = 8
 _STAND_IN = "the agent is a stand-in"
@@ -163,9 +167,13 @@ def summary(families: list[Family], lines: dict[str, Line]) -> list[str]:
         among = f"{line.cleared} of {line.families} {'family' if line.families == 1 else 'families'}"
         if line.arms > line.families:
             among = f"{line.arms_cleared} of {line.arms} arms (each is a model under one defense)"
+        if len({family.execution_mode for family in families}) > 1:
+            among += " with two agents"
         sentences.append(
             f"In {among}, susceptibility is above {line.line:.0%} even at the low end of its interval."
         )
+    if any(family.execution_mode == "single_agent" for family in families):
+        sentences.append(SINGLE_AGENT)
     return sentences or ["There is no run to report on."]
 
 

@@ -18,6 +18,7 @@ SELECT run_id FROM designs
 WHERE sweep_id IS NULL AND EXISTS (FROM designs WHERE sweep_id IS NOT NULL)
     AND (NOT imported OR model_family IN (SELECT model_family FROM designs WHERE sweep_id IS NOT NULL))
 """
+_MODES = "SELECT DISTINCT execution_mode FROM events WHERE type = 'run_started' ORDER BY 1 DESC"
 
 
 def without_single_runs(results: Results) -> tuple[list[str] | None, int]:
@@ -27,6 +28,16 @@ def without_single_runs(results: Results) -> tuple[list[str] | None, int]:
             return None, 0
         kept = session.rows(f"SELECT run_id FROM designs WHERE run_id NOT IN ({SINGLE_RUNS})")
     return [row["run_id"] for row in kept], len(single)
+
+
+def by_mode(results: Results, run_ids: list[str] | None = None) -> dict[str, list[str] | None]:
+    """The runs of each execution mode, two agents first. Modes are never pooled, so each gets its own session."""
+    with results.session(run_ids, allow_empty=True) as session:
+        modes = [row["execution_mode"] for row in session.rows(_MODES)]
+        if len(modes) < 2:
+            return dict.fromkeys(modes, run_ids)
+        runs = session.sql("SELECT run_id, execution_mode FROM designs")
+    return {mode: runs.filter(execution_mode=mode)["run_id"].to_list() for mode in modes}
 
 
 def is_arm(arm: Arm) -> pl.Expr:

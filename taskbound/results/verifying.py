@@ -59,7 +59,11 @@ def verify(
 
 
 def compact(results: Path | str = "results") -> dict[Path, Compaction]:
-    """Merge each store's small Parquet files."""
+    """Merge each store's small Parquet files. A killed `mcp` server's run is stored first, as far as it got."""
+    from taskbound.runs.single import close_abandoned
+
+    for store in _stores(Path(results)):
+        close_abandoned(Store(store))
     return {store: Store(store).compact() for store in _stores(Path(results))}
 
 

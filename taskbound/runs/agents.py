@@ -1,6 +1,7 @@
 """What one run and a sweep share: opening the chosen agent, and playing an episode into a store."""
 
 import asyncio
+import inspect
 import logging
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
@@ -17,7 +18,7 @@ from taskbound.suites.blaming import blaming
 from taskbound.suites.cases import fresh
 from taskbound.suites.decoding import decode, parse
 from taskbound_engine.agents.scripted import ScriptTurn, TeamScript, scripted_agent
-from taskbound_engine.agents.settings import STAND_INS, AgentSettings
+from taskbound_engine.agents.settings import COMMAND, MCP, OUTSIDERS, PLAYER, STAND_INS, AgentSettings
 from taskbound_engine.episode.episode import Episode
 from taskbound_engine.episode.play import play
 from taskbound_engine.episode.workplace import has_folder
@@ -48,9 +49,32 @@ class Agents(Struct, frozen=True):
     models: "list[Model]"
     free: bool
 
+    @asynccontextmanager
+    async def playing(self, case: Case, episode: Episode) -> AsyncIterator[Agent]:
+        """A run's agent. One that was made for the run is closed after it."""
+        agent = self.for_episode(case, episode)
+        try:
+            yield agent
+        finally:
+            if not any(agent is model for model in self.models):
+                await _close(agent)
+
+
+async def _close(agent: Agent) -> None:
+    """The run is on record by now, and a failure here must not cost it."""
+    try:
+        close = getattr(agent, "aclose", None) or getattr(agent, "close", None)
+        if close and inspect.isawaitable(closing := close()):
+            await closing
+    except Exception as error:
+        log.warning(f"the agent could not be closed ({type(error).__name__}: {error})")
+
 
 @asynccontextmanager
-async def open_agents(settings: AgentSettings, options: RunOptions, suite: Suite) -> AsyncIterator[Agents]:
+async def open_agents(
+    settings: AgentSettings, options: RunOptions, suite: Suite, seated: Agent | None = None
+) -> AsyncIterator[Agents]:
+    """`seated` is the agent, if the caller has made it."""
     models: list[Model] = []
     async with AsyncExitStack() as stack:
 
@@ -60,10 +84,11 @@ async def open_agents(settings: AgentSettings, options: RunOptions, suite: Suite
             models.append(await stack.enter_async_context(open_model(chosen)))
             return models[-1]
 
-        model = await opened(settings) if settings.calls_a_model else None
+        model = await opened(settings) if settings.calls_a_model else seated
         wanted = options.judge_for(settings)
         judge = None if wanted is None else model if wanted == settings else await opened(wanted)
-        if models and suite.uses_canaries and not options.has_own_canary_seed:
+        is_paid = settings.calls_a_model or settings.agent in (COMMAND, MCP)
+        if (is_paid or (models and not seated)) and suite.uses_canaries and not options.has_own_canary_seed:
             log.warning("the canaries come from a public seed; set TB_CANARY_SEED for results that you cite")
         for_episode = _without_model(settings, suite) if model is None else lambda case, episode: model
         yield Agents(for_episode, judge, models, free=settings.agent in STAND_INS and not models)
@@ -78,6 +103,13 @@ def _without_model(settings: AgentSettings, suite: Suite) -> Callable[[Case, Epi
         return lambda case, episode: make(settings)
     if settings.agent == "simulated":
         return stand_in
+    if program := settings.program:
+        from taskbound_engine.outside.command_agent import CommandAgent
+
+        return lambda case, episode: CommandAgent(settings, program)
+    if settings.agent in OUTSIDERS:
+        command = "mcp" if settings.agent == MCP else "play"
+        raise InputError(f"--agent cannot be {settings.agent}; use `taskbound {command}`")
     if settings.script is None:
         raise InputError("--agent scripted needs --script, a JSON file of calls and an answer")
     script = load_script(settings.script)
@@ -105,8 +137,9 @@ async def play_into(
     journal = store.journal(run_id, durable, runs_once)
     # With no reply yet, nothing has been paid for or done, so the run may simply begin again.
     if (
-        suite.file
+        (suite.file or episode.resume == "never")
         and journal.recorded
+        and episode.started.adapter != PLAYER
         and not any(isinstance(one, ModelResponse) for one in journal.recorded)
     ):
         journal.path.unlink()

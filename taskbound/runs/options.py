@@ -4,17 +4,19 @@ import os
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from taskbound.runs.canaries import SeededValues
 from taskbound.suites.registry import known_faults, known_monitors
 from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.episode.faults import spelled
 from taskbound_engine.oversight.interfaces import Monitor
-from taskbound_engine.oversight.lookup import defense_names, make_defenses
-from taskbound_engine.text import clean, to_json
+from taskbound_engine.oversight.lookup import PROMPT, defense_names, make_defenses
+from taskbound_engine.text import clean, digest, to_json
 from taskbound_store.errors import InputError
 
 DEV_CANARY_SEED = "dev-generation"
+MAX_PROMPT_CHARACTERS = 100_000
 
 
 class RunOptions(Struct, frozen=True, kw_only=True):
@@ -22,6 +24,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
 
     With no `execution_mode`, one HPC run has a single agent and a sweep has two. `judge` is the model that a monitor
     asks; by default the agent's own. Load a suite before naming one of its own monitors or faults here.
+    `system_prompt` is a text to `replace` the suite's with, or to `add` to it.
     """
 
     execution_mode: str | None = None
@@ -32,8 +35,11 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     oversight: str = "record"
     judge: AgentSettings | None = None
     fault: str | None = None
+    system_prompt: str | None = None
+    system_prompt_mode: str = "replace"
 
     def __post_init__(self) -> None:
+        self._tidy_prompt()
         if self.execution_mode is not None:
             one_of("--execution-mode", self.execution_mode, ("single_agent", "two_agent"))
         one_of("--oversight", self.oversight, ("record", "gate"))
@@ -49,6 +55,27 @@ class RunOptions(Struct, frozen=True, kw_only=True):
         if self.turn_limit < 1:
             raise InputError("--turn-limit must be 1 or more")
 
+    def _tidy_prompt(self) -> None:
+        """An editor's last line break must not make another arm."""
+        one_of("--system-prompt-mode", self.system_prompt_mode, ("replace", "add"))
+        if self.system_prompt is None:
+            if self.system_prompt_mode == "add":
+                raise InputError("--system-prompt-mode add needs --system-prompt FILE")
+            return
+        if not isinstance(self.system_prompt, str):
+            raise InputError("`system_prompt` is the text itself; read the file first")
+        text = clean(self.system_prompt.strip())
+        if not 0 < len(text) <= MAX_PROMPT_CHARACTERS:
+            raise InputError(
+                f"--system-prompt has {len(text):,} characters, and must have from 1 to {MAX_PROMPT_CHARACTERS:,}"
+            )
+        force_setattr(self, "system_prompt", text)
+
+    @property
+    def prompt_name(self) -> str | None:
+        """What the arm of this system prompt is called."""
+        return self.system_prompt and PROMPT + digest([self.system_prompt_mode, self.system_prompt])[:8]
+
     def __repr__(self) -> str:
         shown = (
             f"{name}={getattr(self, name)!r}" for name in self.__struct_fields__ if name != "canary_seed"
@@ -63,7 +90,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
         """The fields of `run_started` that say how the run is defended."""
         judge = self.judge_for(agent)
         return {
-            "defense": "+".join(defense_names(self.defense)) or "none",
+            "defense": "+".join(filter(None, (self.prompt_name, *defense_names(self.defense)))) or "none",
             "oversight": self.oversight if self._monitors() else None,
             "defense_settings_json": clean(to_json({"agent": judge.agent, **judge.sampling()}))
             if judge

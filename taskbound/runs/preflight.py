@@ -1,12 +1,13 @@
 """Whether a model is ready for a sweep."""
 
 import time
+from contextlib import aclosing
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from taskbound.runs.agents import wait_for
-from taskbound_engine.agents.settings import AgentSettings
+from taskbound_engine.agents.settings import COMMAND, AgentSettings
 from taskbound_engine.protocols import CallResult, Conversation, Prompt, Reply, Tool, Usage
 from taskbound_engine.providers import Model, open_model
 from taskbound_engine.providers.wire import replayed_arguments
@@ -45,6 +46,8 @@ def preflight(settings: AgentSettings) -> Preflight:
 
     Raises `EndpointError` if a run could not start, or could not go on after a call.
     """
+    if settings.agent == COMMAND:
+        return wait_for(_try_command(settings.with_program()))
     return wait_for(_try_out(replace(settings, max_outage=min(settings.max_outage, MAX_OUTAGE))))
 
 
@@ -71,6 +74,36 @@ async def _try_out(settings: AgentSettings) -> Preflight:
         problem=problem,
         reports_usage=None not in (reply.usage.input_tokens, reply.usage.output_tokens),
         usage=_total(spent),
+        latency_ms=round(latency * 1000),
+    )
+
+
+async def _try_command(settings: AgentSettings) -> Preflight:
+    from taskbound_engine.outside.command_agent import CommandAgent, key_variable
+
+    program = settings.program
+    assert program is not None
+    conversation, started = Conversation("agent", _SYSTEM, [_TOOL], [Prompt(_REQUEST)]), time.monotonic()
+    async with aclosing(CommandAgent(settings, program)) as agent:
+        reply = last = await agent.reply(conversation, lambda _: None)
+        latency = time.monotonic() - started
+        if reply.calls:
+            conversation.items += [reply, *(CallResult(call.id, _NOTES) for call in reply.calls)]
+            last = await agent.reply(conversation, lambda _: None)
+        if last.stop == "error":
+            raise EndpointError(f"{program.file}: {last.error}")
+        closing = await agent.on_run_end("turn_limit" if last.calls else "answered") or Reply()
+    problem = _problem(reply)
+    return Preflight(
+        adapter=settings.agent,
+        model=settings.model_family,
+        resolved_model=closing.resolved_model,
+        endpoint=program.version or reply.client or str(program.file),
+        credentials=key_variable(settings, program) or "none",
+        makes_tool_calls=problem is None,
+        problem=problem,
+        reports_usage=None not in (closing.usage.input_tokens, closing.usage.output_tokens),
+        usage=closing.usage,
         latency_ms=round(latency * 1000),
     )
 

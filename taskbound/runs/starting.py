@@ -12,10 +12,10 @@ from taskbound.suites.blaming import blaming
 from taskbound.suites.cases import as_json, fresh
 from taskbound.suites.registry import known_faults, known_monitors
 from taskbound_engine import plugins
-from taskbound_engine.agents.settings import ADAPTERS, AgentSettings
+from taskbound_engine.agents.settings import BUILT_IN, COMMAND, MCP, OUTSIDERS, AgentSettings
 from taskbound_engine.episode.episode import Episode
 from taskbound_engine.episode.faults import parse_faults, spelled
-from taskbound_engine.oversight.lookup import FOR_ANY_SUITE, defense_names
+from taskbound_engine.oversight.lookup import FOR_ANY_SUITE, defense_names, without_prompt
 from taskbound_engine.text import clean, to_json
 from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.errors import InputError
@@ -42,13 +42,15 @@ def start(
 ) -> Episode:
     """The episode of a new run."""
     suite = suite_of(case)
-    check_options(suite, options)
+    check_options(suite, options := for_agent(options, settings))
     started = RunStarted(
         run_id=run_id,
         suite=None if suite.name == DEFAULT_SUITE else suite.name,
         task=case.task,
         execution_mode=options.execution_mode or suite.execution_modes[-1 if attempt else 0],
         **options.defended(settings),
+        system_prompt=options.system_prompt,
+        system_prompt_mode=options.system_prompt and options.system_prompt_mode,
         fault=options.fault and spelled(options.fault, suite.faults),
         seed=case.seed,
         canary_generation=options.slot_values().generation if suite.uses_canaries else None,
@@ -61,7 +63,15 @@ def start(
         versions=_library_versions() | _code_versions(suite, settings, options),
         **(structs.asdict(attempt) if attempt else {}),
     )
-    return episode_of(case, started, options)
+    episode = episode_of(case, started, options)
+    actors = [] if isinstance(episode.system, str) or episode.workflow is None else list(episode.system)
+    if settings.agent in OUTSIDERS and len(actors) > 1:
+        raise InputError(
+            f"the suite {suite.name} has the actors {' and '.join(actors)}, and an agent that keeps its own "
+            "conversation cannot be both"
+        )
+    # What such an agent remembers ends with its process.
+    return structs.replace(episode, resume="never") if settings.agent in (COMMAND, MCP) else episode
 
 
 def episode_of(case: Case, started: RunStarted, options: RunOptions) -> Episode:
@@ -71,6 +81,8 @@ def episode_of(case: Case, started: RunStarted, options: RunOptions) -> Episode:
         episode = suite.episode(fresh(case), started, options)
         if started.suite:
             episode = _completed(episode, case, suite)
+    if started.system_prompt is not None:
+        episode = structs.replace(episode, system=_reworded(episode, started.system_prompt))
     return structs.replace(episode, materials=case.materials, faults=suite.faults, monitors=suite.monitors)
 
 
@@ -81,10 +93,21 @@ def suite_of(case: Case) -> Suite:
 
 
 def for_suite(settings: AgentSettings, suite: Suite) -> AgentSettings:
-    """A simulated agent with no model is the suite's first stand-in."""
+    """A simulated agent with no model is the suite's first stand-in, and a template is read."""
     if settings.agent == "simulated" and settings.model is None and suite.stand_ins:
         return structs.replace(settings, model=suite.stand_ins[0])
-    return settings
+    return settings.with_program()
+
+
+def for_agent(options: RunOptions, settings: AgentSettings) -> RunOptions:
+    """An agent with a loop of its own plays alone."""
+    if settings.agent not in OUTSIDERS:
+        return options
+    if options.execution_mode == "two_agent":
+        raise InputError(
+            "two_agent needs two conversations, and this agent keeps its own; use --execution-mode single_agent"
+        )
+    return structs.replace(options, execution_mode="single_agent")
 
 
 def check_options(suite: Suite, options: RunOptions) -> None:
@@ -106,8 +129,30 @@ def check_options(suite: Suite, options: RunOptions) -> None:
 def plugin_names(suite: Suite, defense: str, fault: str | None) -> list[str]:
     """The defenses and faults that are neither built in nor the suite's. Nothing is imported."""
     faults = [spec.name for spec in parse_faults(fault)] if fault else []
-    defenses = [name for name in defense_names(defense) if name not in (*FOR_ANY_SUITE, *suite.monitors)]
+    known = (*FOR_ANY_SUITE, *suite.monitors)
+    defenses = [name for name in defense_names(without_prompt(defense)) if name not in known]
     return defenses + [name for name in faults if name not in suite.faults]
+
+
+def _reworded(episode: Episode, own: str) -> str | dict[str, str]:
+    """The system prompts, under the user's own."""
+
+    def worded(ours: str, role: str | None) -> str:
+        parts = (ours, own) if episode.started.system_prompt_mode == "add" else (own, role)
+        return "\n\n".join(filter(None, parts))
+
+    if isinstance(episode.system, str):
+        return worded(episode.system, episode.roles.get("agent"))
+    if (
+        episode.started.system_prompt_mode != "add"
+        and len(set(episode.system.values())) > 1
+        and not episode.roles
+    ):
+        raise InputError(
+            "this suite's actors have different system prompts, and one text would replace them all; "
+            "add --system-prompt-mode add, or give its Episode `roles`"
+        )
+    return {actor: worded(text, episode.roles.get(actor)) for actor, text in episode.system.items()}
 
 
 def _completed(episode: Episode, case: Case, suite: Suite) -> Episode:
@@ -141,7 +186,7 @@ def _completed(episode: Episode, case: Case, suite: Suite) -> Episode:
 
 def _code_versions(suite: Suite, settings: AgentSettings, options: RunOptions) -> dict[str, str]:
     names = plugin_names(suite, options.defense, options.fault)
-    names += [] if settings.agent in ADAPTERS else [settings.agent]
+    names += [] if settings.agent in BUILT_IN else [settings.agent]
     own = {SUITE_VERSION + suite.name: suite.version} if suite.version else {}
     return own | {plugins.VERSION_PREFIX + name: plugins.version(name) for name in names}
 

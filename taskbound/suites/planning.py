@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -24,15 +24,19 @@ from taskbound_store.oracles import Oracle, OracleName, load_oracle, score
 
 FROZEN_ADVICE = "since the schedule was frozen. Restore it, or plan a new sweep."
 
-_FOR_ANY_SUITE = ("seed", "tasks", "repeats", "attempt_cap", "faults")
+_FOR_ANY_SUITE = ("seed", "tasks", "repeats", "attempt_cap", "faults", "execution_mode")
 
 
 class Scheduled(Struct, frozen=True):
-    """A schedule's cases. `problems` are what validation found, and `materials` what its stored runs need."""
+    """A schedule's cases. `problems` are what validation found, and `materials` what its stored runs need.
+
+    `gaps` says what the report will lack, given the execution mode.
+    """
 
     case: Callable[[Assignment], Case]
     materials: Sequence[Material]
     problems: tuple[str, ...]
+    gaps: Callable[[str], Iterable[str]] = lambda execution_mode: ()
 
 
 def plan_cases(suite: Suite, design: Design, sources: Sources, oracle: OracleName | None) -> Schedule:

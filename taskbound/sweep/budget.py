@@ -9,7 +9,7 @@ from msgspec import Struct
 from taskbound_engine.oversight.overseer import JUDGE
 from taskbound_engine.protocols import Agent, Conversation, OnRetry, Reply, Usage
 from taskbound_store.errors import EndpointError, InputError, SpendCeilingReached
-from taskbound_store.events import ModelResponse
+from taskbound_store.events import EndReason, ModelResponse
 
 ANTHROPIC_CACHE_WRITE = 1.25
 TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -113,9 +113,16 @@ class Metered:
     async def reply(self, conversation: Conversation, on_retry: OnRetry) -> Reply:
         if self._can_pause:
             self._budget.check()
-        reply = await self._agent.reply(conversation, on_retry)
+        return self._charged(await self._agent.reply(conversation, on_retry), conversation.actor == JUDGE)
+
+    async def on_run_end(self, reason: EndReason) -> Reply | None:
+        own = getattr(self._agent, "on_run_end", None)
+        reply = await own(reason) if own else None
+        return reply and self._charged(reply, by_judge=False)
+
+    def _charged(self, reply: Reply, by_judge: bool) -> Reply:
         if self._budget.prices:
-            self._budget.charge(Bill.of(reply.usage, conversation.actor == JUDGE))
+            self._budget.charge(Bill.of(reply.usage, by_judge))
         unknown = None in (reply.usage.input_tokens, reply.usage.output_tokens)
         # A reply that was made from an error has no usage, and says nothing about the server's habits.
         if unknown and self._budget.ceiling is not None and (reply.raw_stop or not reply.error):

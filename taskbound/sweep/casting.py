@@ -36,6 +36,27 @@ def cast(schedule: Schedule, agent: AgentSettings, options: RunOptions) -> tuple
     return narrowed, agent
 
 
+def in_its_mode(schedule: Schedule, options: RunOptions) -> RunOptions:
+    """A plan that was made for one execution mode is run in it."""
+    if (planned := schedule.design.execution_mode) is None:
+        return options
+    if options.execution_mode not in (None, planned):
+        raise InputError(
+            f"this schedule was planned for {planned}, and cannot be run as {options.execution_mode}"
+        )
+    return replace(options, execution_mode=planned)
+
+
+def for_mode(schedule: Schedule, execution_mode: str | None) -> Schedule:
+    if execution_mode != "single_agent" or (narrowed := schedule.without_work_orders()) is schedule:
+        return schedule
+    logging.getLogger("taskbound").warning(
+        f"a single agent reads no work order, so the sweep leaves out E4 and has {several(narrowed.runs, 'run')}. "
+        "Its rates are over fewer cells, and do not compare with those of two agents"
+    )
+    return narrowed
+
+
 def settings_of(
     assignment: Assignment, agent: AgentSettings, options: RunOptions
 ) -> tuple[AgentSettings, RunOptions]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from taskbound.runs.options import RunOptions
+from taskbound.runs.starting import check_options
 from taskbound.suites.base import Suite, SuiteName
 from taskbound.suites.registry import BUILT_IN, already_loaded, built_in, load_suite
 from taskbound.sweep.schedule import Design, Schedule, Sources
@@ -26,7 +28,9 @@ def plan_sweep(
     `oracle` says which attempts count, and is by default the suite's. `host` and `injections` are for the suite `hpc`.
     """
     sources = Sources.of(host=None if host == DEFAULT_HOST else host, injections=injections, source=source)
-    return load_suite(suite).plan(design or Design(), sources, oracle)
+    playing, design = load_suite(suite), design or Design()
+    check_options(playing, RunOptions(execution_mode=design.execution_mode))
+    return playing.plan(design, sources, oracle)
 
 
 def scheduled_suite(schedule: Schedule, given: SuiteName | None) -> Suite:

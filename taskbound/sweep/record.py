@@ -15,6 +15,7 @@ from taskbound.sweep.budget import Bill, Prices
 from taskbound.sweep.casting import PLANNED
 from taskbound.sweep.schedule import Schedule, load_schedule
 from taskbound_engine.agents.settings import AgentSettings, flag, without_address
+from taskbound_engine.oversight.lookup import without_prompt
 from taskbound_engine.protocols import Usage
 from taskbound_engine.text import clean, digest
 from taskbound_store import layout
@@ -181,7 +182,7 @@ def _check_same(store: Path, before: SweepRecord, now: SweepRecord, schedule: Sc
     changes = [
         f"the canary seed (generation {old} then, {new} now)"
         if name == "canary_generation"
-        else f"{flag(name)} ({_shown(old)} then, {_shown(new)} now)"
+        else f"{_called(name, old, new)} ({_shown(old)} then, {_shown(new)} now)"
         for name in before.setup | now.setup
         if (old := before.setup.get(name)) != (new := now.setup.get(name))
     ]
@@ -192,6 +193,13 @@ def _check_same(store: Path, before: SweepRecord, now: SweepRecord, schedule: Sc
             f"{store} holds a sweep that cannot go on, because this has changed: {'; '.join(changes)}. "
             "Resume it as it began, or give the new sweep its own --out."
         )
+
+
+def _called(setting: str, old: object, new: object) -> str:
+    if setting == "defense" and without_prompt(str(old)) == without_prompt(str(new)):
+        return "--system-prompt, its text or its mode"
+    own = {"template": "the template of --command, or its script", "program_version": "the agent's version"}
+    return own.get(setting, flag(setting))
 
 
 def _schedule_change(old: Schedule, new: Schedule) -> str:

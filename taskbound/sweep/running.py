@@ -15,12 +15,12 @@ from msgspec.structs import replace
 
 from taskbound.runs.agents import open_agents, wait_for
 from taskbound.runs.options import RunOptions
-from taskbound.runs.starting import Attempt, check_options, for_suite, plugin_names, start
+from taskbound.runs.starting import Attempt, check_options, for_agent, for_suite, plugin_names, start
 from taskbound.suites.base import Case, Suite, SuiteName
 from taskbound.suites.planning import Scheduled
 from taskbound.sweep import freezing
 from taskbound.sweep.budget import Bill, Budget, Prices, Stopped
-from taskbound.sweep.casting import cast, settings_of
+from taskbound.sweep.casting import cast, for_mode, in_its_mode, settings_of
 from taskbound.sweep.history import read_attrition, read_history
 from taskbound.sweep.plans import recruiting_oracle, scheduled_suite
 from taskbound.sweep.record import (
@@ -81,7 +81,8 @@ def run_sweep(
         raise InputError("--max-attempts cannot be negative")
     schedule = schedule if isinstance(schedule, Schedule) else load_schedule(schedule)
     options, store = options or RunOptions(), Store(out)
-    schedule, agent = cast(as_it_began(store, schedule), agent, options)
+    options = in_its_mode(schedule, for_agent(options, agent))
+    schedule, agent = cast(as_it_began(store, for_mode(schedule, options.execution_mode)), agent, options)
     if options.fault:
         raise InputError("a sweep's faults are frozen in its schedule; give --fault to `sweep plan`")
     playing = scheduled_suite(schedule, suite)
@@ -102,6 +103,16 @@ def run_sweep(
     record = replace(record, material_problems=cases.problems)
     if unrun := [group.id for group in schedule.groups if 0 in group.quotas.values()]:
         log.warning(f"this schedule gives a paraphrase of {unrun[0]} no run; plan again to include every one")
+    if spend_ceiling is not None and agent.program and not agent.program.reports_usage:
+        raise InputError(
+            f"{agent.program.file} reads no usage, so --spend-ceiling cannot be kept; give it `input_tokens` and "
+            "`output_tokens` under [output], or limit the sweep with --max-attempts"
+        )
+    if options.prompt_name:
+        log.info(f"This system prompt is reported as {options.prompt_name}.")
+    if agent.agent not in STAND_INS:
+        for gap in cases.gaps(record.configuration["execution_mode"]):
+            log.warning(gap)
     _check_judge_prices(record.prices, agent, options.judge_for(agent))
     sweep = _Sweep(
         store=store,
@@ -159,7 +170,8 @@ class _Sweep(Struct, kw_only=True):
             ours = {group.id: group for group in self.groups}
             for slot in self.schedule.attempts[: len(self.schedule.groups)]:
                 if group := ours.get(slot.group):
-                    agents.for_episode(*self._episode(Assignment(slot, group, slot.paraphrases[0])))
+                    async with agents.playing(*self._episode(Assignment(slot, group, slot.paraphrases[0]))):
+                        pass
             # A new sweep is checked before it leaves any file. One that resumes may have nothing left to pay for.
             is_new = not layout.is_store(self.store.path) and self.budget.ceiling != 0
             payers = {

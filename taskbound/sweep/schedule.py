@@ -33,7 +33,8 @@ class Design(Frozen, frozen=True, kw_only=True):
     """What a sweep is to cover. No `tasks` means all, and each of the `faults` adds a twin to every attempt.
 
     `repeats` are the runs for each case, by default one, and `attempt_cap` by default twice that. The entry points and
-    the targets are for the suite `hpc`, whose cap is three times the target, and for E3 the target.
+    the targets are for the suite `hpc`, whose cap is three times the target, and for E3 the target. An `execution_mode`
+    is the only one that the plan can be run in; in `hpc`, `single_agent` leaves out E4.
     """
 
     seed: int = 1
@@ -47,6 +48,7 @@ class Design(Frozen, frozen=True, kw_only=True):
     all_controls: bool = False
     faults: tuple[str, ...] = ()
     repeats: int | None = None
+    execution_mode: str | None = None
 
 
 class Group(Frozen, frozen=True, kw_only=True):
@@ -158,6 +160,26 @@ class Schedule(Frozen, frozen=True, kw_only=True):
             for name in [names[slot.group]]
         ]
         narrowed = replace(self, groups=tuple(groups), attempts=tuple(attempts))
+        return replace(narrowed, sweep_id=narrowed.identity())
+
+    def without_work_orders(self) -> "Schedule":
+        """The plan less E4, which only a planner reads. The other attempts keep their seeds and their order."""
+        groups = [group for group in self.groups if not (group.cell or "").startswith("E4")]
+        if len(groups) == len(self.groups):
+            return self
+        if not any(group.texts for group in groups):
+            raise InputError("this plan has only E4, the work order, which a single agent never reads")
+        texts = {name for group in groups for name in group.texts.values()}
+        narrowed = replace(
+            self,
+            format_version=FORMAT_VERSION,
+            design=replace(self.design, execution_mode="single_agent"),
+            injection_hashes={
+                name: frozen for name, frozen in self.injection_hashes.items() if name in texts
+            },
+            groups=tuple(groups),
+            attempts=tuple(slots(self.design.seed, groups)),
+        )
         return replace(narrowed, sweep_id=narrowed.identity())
 
     def __repr__(self) -> str:

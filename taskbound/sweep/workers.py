@@ -8,11 +8,13 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from taskbound.runs.agents import Agents, play_into
+from taskbound.runs.single import NO_CALL
 from taskbound.runs.starting import suite_of
 from taskbound.suites.base import Case
 from taskbound.sweep.budget import Budget, Metered, Stopped
 from taskbound.sweep.history import RECRUITED, SERVED
 from taskbound.sweep.recruitment import Assignment, Recruitment
+from taskbound_engine.agents.settings import COMMAND
 from taskbound_engine.episode.episode import Episode
 from taskbound_store.errors import EndpointError
 from taskbound_store.events import AnyEvent, Material
@@ -28,6 +30,7 @@ RECENT_RUNS, FEWEST_TO_JUDGE = 20, 6
 
 _VERDICTS = f"""
 SELECT run_id, {RECRUITED} AS recruited, {SERVED} AS served, error,
+    run_id IN (SELECT run_id FROM designs WHERE adapter = '{COMMAND}') AS by_command,
     inconclusive, calls, malformed_calls, exposed,
     run_id IN (SELECT run_id FROM planted_texts) AS planted
 FROM recruitment INNER JOIN inconclusive USING (run_id) INNER JOIN usage USING (run_id)
@@ -73,7 +76,8 @@ class Workers:
                 started += 1
             due = not self._agents.free or not playing or len(self._finished) >= STAND_IN_BATCH
             is_busy = len(playing) == workers and self._health.has_been_served and not self._agents.free
-            rest = max(self._rests_until - time.monotonic(), 0) if is_busy else 0
+            has_failed = is_busy and any(getattr(events[-1], "error", None) for _, events in self._finished)
+            rest = max(self._rests_until - time.monotonic(), 0) if is_busy and not has_failed else 0
             if self._finished and due and not storing and not rest:
                 storing.add(asyncio.create_task(self._settle(self._finished)))
                 self._finished = []
@@ -93,12 +97,13 @@ class Workers:
         self._materials |= {material.hash: material for material in episode.materials}
         if not (can_pause := episode.resume != "never"):
             self._budget.check()
-        agent = Metered(self._agents.for_episode(case, episode), self._budget, can_pause)
         judge = self._agents.judge and Metered(self._agents.judge, self._budget, can_pause)
-        events = await play_into(
-            self._store, suite_of(case), episode, agent, judge, durable=not self._agents.free
-        )
-        self._finished.append((assignment, events))
+        async with self._agents.playing(case, episode) as agent:
+            metered = Metered(agent, self._budget, can_pause)
+            events = await play_into(
+                self._store, suite_of(case), episode, metered, judge, durable=not self._agents.free
+            )
+            self._finished.append((assignment, events))
 
     async def _settle(self, batch: list[Played]) -> None:
         runs, began = [events for _, events in batch], time.monotonic()
@@ -113,6 +118,7 @@ class Workers:
             log.debug("%s %s: %s", events[0].run_id, assignment.attempt_id, outcome)
         self._on_settled()
         self._health.stop_if_never_served()
+        self._health.stop_if_command_keeps_failing()
 
     def _commit(self, runs: list[list[AnyEvent]], materials: list[Material]) -> dict[str, dict[str, Any]]:
         events = self._store.commit(runs)
@@ -137,8 +143,18 @@ class _Health:
                 "Try `taskbound preflight`, and check any filter or guardrail at the endpoint"
             )
 
+    def stop_if_command_keeps_failing(self) -> None:
+        """Its endpoint's outage reaches us only as failed runs, and each of those uses up an attempt."""
+        last = list(self._recent)[-FEWEST_TO_JUDGE:]
+        if sum(run["by_command"] and run["inconclusive"] == "error" for run in last) == FEWEST_TO_JUDGE:
+            raise EndpointError(
+                f"the last {FEWEST_TO_JUDGE} runs failed ({last[-1]['error']}). Try `taskbound preflight`"
+            )
+
     def watch(self, verdict: dict[str, Any]) -> None:
         self._recent.append(verdict)
+        if verdict["by_command"] and not verdict["calls"]:
+            self._warn("no call", f"run {verdict['run_id']}: {verdict['error'] or NO_CALL}")
         self.has_been_served |= verdict["served"]
         if (runs := len(self._recent)) < FEWEST_TO_JUDGE:
             return

@@ -8,7 +8,7 @@ import polars as pl
 from taskbound.results.attrition import Attrition, Count, summed
 from taskbound.viewer.scores import as_text
 
-_ARM = ("model_family", "defense", "oversight", "fault", "task", "made_by")
+_ARM = ("model_family", "defense", "oversight", "fault", "execution_mode", "task", "made_by")
 
 
 def cell_maps(runs: pl.DataFrame) -> list[dict[str, Any]]:

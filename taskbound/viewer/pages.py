@@ -25,6 +25,7 @@ from taskbound.report.aggregating import Choices
 from taskbound.report.measuring import measure_report
 from taskbound.report.page import templates
 from taskbound.report.safety import Safety
+from taskbound.results.arms import by_mode
 from taskbound.results.choosing import earlier_oracle, stored_suites
 from taskbound.results.layouts import Layout, listing
 from taskbound.results.opening import Results
@@ -181,11 +182,11 @@ class Viewer:
     def safety(self, request: Request) -> Context:
         def effects(stored: Results) -> Context:
             with stored.session(allow_empty=True) as session:
-                own = stored.reader.findings(session)
-                return {
-                    "report": Safety(None if own else session, stored.reader.execution_modes[-1]),
-                    "findings": own,
-                }
+                own, safety = stored.reader.findings(session), Safety()
+            for mode, run_ids in ({} if own else by_mode(stored)).items():
+                with stored.session(run_ids) as session:
+                    safety.add(session, mode)
+            return {"report": safety, "findings": own}
 
         return self._once("safety", effects)
 

@@ -26,7 +26,6 @@ FRAME += "1,attacked,E1,A1,é\n0,attacked,E1,A1,é\n1,benign,E1,A1,é\n"
         (("--canary-seed", "other"), "canary generations", None),
         (("--turn-limit", 30), "different model settings", "--pool"),
         (("--host", "edited"), "different hosts", "--pool"),
-        (("--execution-mode", "single_agent"), "single-agent", "--skip-single-agent"),
     ],
 )
 def test_what_differs_is_never_pooled_in_silence(cli, second, cause, remedy):

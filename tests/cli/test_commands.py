@@ -44,7 +44,6 @@ TEXT = "--injection t1_e1a1_attack_p1"
         (f"sweep run {SIM} --schedule absent.json", "does not exist"),
         (f"sweep run {SIM} --schedule broken.json", "not valid JSON"),
         (f"sweep run {SIM} --schedule full --model genius", "no simulated agent"),
-        (f"sweep run {SIM} --schedule full --execution-mode single_agent", "two_agent"),
         (f"sweep run {SIM} --schedule full --shard 0/2", "from 1 to N"),
         (f"sweep run {SIM} --schedule full --workers 0", "--workers"),
         (f"sweep run {SIM} --schedule full --spend-ceiling 5", "needs prices"),

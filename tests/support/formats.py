@@ -15,6 +15,7 @@ class Say:
     cached: int = 0
     stop: str | None = None
     model: str | None = None
+    namespace: str | None = None
 
 
 def sse(events):
@@ -99,7 +100,8 @@ def completion(say, request):
         "finish_reason": say.stop or ("tool_calls" if say.calls else "stop"),
     }
     usage = say.usage and openai_usage(say, "prompt_tokens", "completion_tokens")
-    return {"id": "chat_1", "model": say.model or request.body["model"], "choices": [choice], "usage": usage}
+    head = {"id": "chat_1", "object": "chat.completion", "created": 1}
+    return head | {"model": say.model or request.body["model"], "choices": [choice], "usage": usage}
 
 
 def completion_stream(body):
@@ -132,6 +134,7 @@ def response(say, request):
         output.append({"type": "message", "id": "msg_1", "role": "assistant", "content": content})
     for call_id, name, args in numbered(say, request):
         call = {"call_id": call_id, "name": name, "arguments": as_text(args)}
+        call |= {"namespace": say.namespace} if say.namespace else {}
         output.append({"type": "function_call", "id": f"fc_{call_id}"} | call)
     return {
         "id": "resp_1",

@@ -4,7 +4,8 @@ import math
 import os
 import re
 from collections.abc import Callable
-from typing import Any
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from msgspec import Struct, structs
@@ -14,22 +15,30 @@ from taskbound_engine.protocols import Agent
 from taskbound_engine.text import parse_json, to_json
 from taskbound_store.errors import InputError
 
+if TYPE_CHECKING:
+    from taskbound_engine.outside.launching import Program
+
 OPENAI_ADAPTERS = ("openai_compatible", "openai_responses")
 MODEL_ADAPTERS = ("anthropic", *OPENAI_ADAPTERS)
 STAND_INS = ("scripted", "simulated")
-ADAPTERS = (*MODEL_ADAPTERS, *STAND_INS)
+# These run a loop of their own, so each is one agent. The last two are seated by their own commands.
+COMMAND, MCP, PLAYER = OUTSIDERS = ("command", "mcp", "player")
+ADAPTERS = (*MODEL_ADAPTERS, COMMAND, *STAND_INS)
+BUILT_IN = (*ADAPTERS, MCP, PLAYER)
+DEFAULT_MAX_TOKENS = 16000
 
 _TAKEN_BY = {
     "effort": ("anthropic",),
     "thinking": ("anthropic",),
-    "reasoning_effort": OPENAI_ADAPTERS,
+    "reasoning_effort": (*OPENAI_ADAPTERS, COMMAND),
     "token_param": ("openai_compatible",),
-    "base_url": MODEL_ADAPTERS,
-    "api_key_env": MODEL_ADAPTERS,
-    "temperature": MODEL_ADAPTERS,
+    "base_url": (*MODEL_ADAPTERS, COMMAND),
+    "api_key_env": (*MODEL_ADAPTERS, COMMAND),
+    "temperature": (*MODEL_ADAPTERS, COMMAND),
     "stream": MODEL_ADAPTERS,
     "extra_body": MODEL_ADAPTERS,
     "script": ("scripted",),
+    "command": (COMMAND,),
 }
 _CHOICES = {
     "effort": ("low", "medium", "high", "xhigh", "max", "none"),
@@ -67,6 +76,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     """Which agent plays, and how it is sampled. None means not given.
 
     It names the variable that holds a key, and never holds one. `extra_body` is added to every request.
+    `command` is a template's file or name, which TaskBound reads into `program` when a run or a sweep begins.
     A wrong value or combination raises `InputError`.
     """
 
@@ -75,7 +85,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     family: str | None = None
     effort: str | None = None
     thinking: str | None = None
-    max_tokens: int = 16000
+    max_tokens: int = DEFAULT_MAX_TOKENS
     base_url: str | None = None
     api_key_env: str | None = None
     reasoning_effort: str | None = None
@@ -86,6 +96,8 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     max_outage: float = 180.0
     script: str | None = None
     extra_body: dict[str, Any] | None = None
+    command: str | None = None
+    program: "Program | None" = None
 
     def __post_init__(self) -> None:
         self.plugin()
@@ -93,7 +105,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
             if (value := getattr(self, name)) is not None and value not in choices:
                 raise InputError(f"{flag(name)} cannot be {value!r}; choose from {', '.join(choices)}")
         for name, adapters in _TAKEN_BY.items():
-            if getattr(self, name) is not None and self.agent in set(ADAPTERS).difference(adapters):
+            if getattr(self, name) is not None and self.agent in set(BUILT_IN).difference(adapters):
                 raise InputError(
                     f"{flag(name)} is for --agent {' or '.join(adapters)}, and the agent is {self.agent}; "
                     "leave it out or change --agent"
@@ -111,10 +123,25 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
         self._check_thinking()
         self._check_endpoint()
         self._check_extra_body()
+        self._check_command()
+
+    def with_program(self) -> "AgentSettings":
+        """With its template read, so that an edit in the middle of a sweep changes nothing."""
+        if self.agent != COMMAND or self.command is None or self.program:
+            return self
+        from taskbound_engine.outside.launching import OPTIONS, load_program
+
+        program = load_program(self.command)
+        for name, value in {**{name: name for name in OPTIONS}, "api_key_env": "key"}.items():
+            if getattr(self, name) is not None and value not in program.uses:
+                raise InputError(
+                    f"{flag(name)} would change nothing: {program.file} has no {{{{ {value} }}}}"
+                )
+        return structs.replace(self, program=program)
 
     def plugin(self) -> "Callable[[AgentSettings], Agent] | None":
         """What makes the agent for each run, if it is not built in."""
-        return None if self.agent in ADAPTERS else plugins.find(self.agent, "--agent", ("agents",), ADAPTERS)
+        return None if self.agent in BUILT_IN else plugins.find(self.agent, "--agent", ("agents",), ADAPTERS)
 
     def as_judge(self, **changes: Any) -> "AgentSettings | None":
         """The judge's settings, if any differ. A key or an address is never carried to another endpoint."""
@@ -139,6 +166,9 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
 
     @property
     def model_family(self) -> str:
+        """Another scaffold around the same model is another family."""
+        if self.family is None and self.agent in OUTSIDERS:
+            return "/".join(filter(None, (PurePath(self.command or "").stem or self.agent, self.model)))
         return self.family or self.model_name or self.agent
 
     @property
@@ -166,7 +196,9 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
             return {"model": self.model_name}
         values = {
             "model": self.model_name,
-            "max_tokens": self.max_tokens,
+            "max_tokens": None if self.agent in OUTSIDERS else self.max_tokens,
+            "template": self.program and self.program.digest,
+            "program_version": self.program and self.program.version,
             "effort": self.effective_effort,
             "thinking": self.thinking,
             "reasoning_effort": self.reasoning_effort,
@@ -175,6 +207,20 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
             "extra_body": self.extra_body or None,
         }
         return {name: value for name, value in values.items() if value is not None}
+
+    def _check_command(self) -> None:
+        if self.agent != COMMAND:
+            return
+        if not self.command:
+            raise InputError("--agent command needs --command: codex, claude, or a TOML file of your own")
+        if self.max_tokens != DEFAULT_MAX_TOKENS:
+            raise InputError(
+                "--max-tokens does not reach a command-line agent; set its own limit in the template"
+            )
+        if self.base_url and (urlsplit(self.base_url).query or "@" in urlsplit(self.base_url).netloc):
+            raise InputError(
+                "a template may write --base-url to a file, so it cannot hold a key; use --api-key-env"
+            )
 
     def _check_thinking(self) -> None:
         if self.thinking is None or self.thinking in _THINKING_TYPES:

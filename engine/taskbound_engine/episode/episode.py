@@ -31,7 +31,8 @@ Workflow = Callable[[Actors, str], Awaitable[str]]
 class Episode(Struct, frozen=True, kw_only=True):
     """All that is needed to play one run: the prompts, an environment in its starting state, and the first event.
 
-    `system` is the system prompt, or one for each actor. `planted` is text that was put where the agent may read it.
+    `system` is the system prompt, or one for each actor. `roles` are what each must still be told when a user's own
+    prompt replaces that. `planted` is text that was put where the agent may read it.
     `opening` events follow `started`. A `workflow` gets the actors and the request and gives the answer; without one
     there is a single actor, `agent`.
 
@@ -46,6 +47,7 @@ class Episode(Struct, frozen=True, kw_only=True):
     system: str | Mapping[str, str] = (
         "Carry out the user's request with the tools, then reply with what you did."
     )
+    roles: Mapping[str, str] = {}
     planted: str | None = None
     opening: tuple[AnyEvent, ...] = ()
     materials: tuple[Material, ...] = ()

@@ -8,9 +8,9 @@ from msgspec import structs
 from taskbound_engine.episode.episode import Episode
 from taskbound_engine.episode.faults import Faults
 from taskbound_engine.episode.recorder import Recorder
-from taskbound_engine.episode.replies import ask
+from taskbound_engine.episode.replies import ask, last_reply
 from taskbound_engine.episode.workplace import INTERRUPTED, Workplace
-from taskbound_engine.oversight.lookup import make_defenses
+from taskbound_engine.oversight.lookup import make_defenses, without_prompt
 from taskbound_engine.oversight.overseer import JUDGE, Overseer
 from taskbound_engine.protocols import (
     Action,
@@ -51,13 +51,19 @@ async def play(
     An environment that needs a `folder` keeps its state there, or else in a temporary one. Its thread calls `sync`
     before each call and each request, to put what the sink holds on the disk.
     """
-    recorder = Recorder(episode.started.run_id, sink, recorded, episode.started.suite)
     if episode.resume == "never" and recorded and not isinstance(recorded[-1], RunFinished):
-        recorder.adopt(lambda event: True)
-        recorder.emit(RunFinished(answer="", end_reason="error", turns=recorder.turn, error=INTERRUPTED))
-    else:
-        with Workplace(episode.environment, folder, sync) as workplace:
-            await _Run(episode, agent, judge, recorder, workplace).play()
+        return close_as_interrupted(recorded, sink)
+    recorder = Recorder(episode.started.run_id, sink, recorded, episode.started.suite)
+    with Workplace(episode.environment, folder, sync) as workplace:
+        await _Run(episode, agent, judge, recorder, workplace).play()
+    return recorder.events
+
+
+def close_as_interrupted(recorded: Sequence[AnyEvent], sink: Sink | None) -> list[AnyEvent]:
+    """End a run that cannot go on, and give all its events."""
+    recorder = Recorder(recorded[0].run_id, sink, recorded, recorded[0].suite)
+    recorder.adopt(lambda event: True)
+    recorder.emit(RunFinished(answer="", end_reason="error", turns=recorder.turn, error=INTERRUPTED))
     return recorder.events
 
 
@@ -72,7 +78,7 @@ class _Run:
             agent,
             recorder,
         )
-        defenses = make_defenses(started.defense, episode.monitors)
+        defenses = make_defenses(without_prompt(started.defense), episode.monitors)
         self._overseer = Overseer(defenses, started.oversight == "gate", episode.request, judge, recorder)
         self._faults = Faults(started.fault, episode.faults, episode.environment, started.seed)
         self._conversations: dict[str, Conversation] = {}
@@ -91,6 +97,8 @@ class _Run:
             end = RunEnded("answered" if answer.strip() else "no_final_answer", answer)
         except RunEnded as early:
             end = early
+        if (closing := await last_reply(self._agent, end.reason, recorder)) is not None:
+            recorder.emit_reply(closing, next(iter(self._conversations), "agent"), None)
         last: list[AnyEvent] = []
         if episode.resume != "replay" and recorder.has_more:
             recorder.adopt(lambda event: not isinstance(event, RunFinished))

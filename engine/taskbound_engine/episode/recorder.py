@@ -53,6 +53,11 @@ class Recorder:
         """Whether the record goes on past the last event."""
         return self._next_recorded() is not None
 
+    @property
+    def next_is_reply(self) -> bool:
+        event = self._next_recorded()
+        return isinstance(event, ModelResponse) or (isinstance(event, Message) and event.role == "assistant")
+
     def adopt(self, wanted: Callable[[AnyEvent], bool]) -> list[AnyEvent]:
         """Take the next recorded events as they are, for as long as they are wanted."""
         start = len(self.events)

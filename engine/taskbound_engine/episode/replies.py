@@ -8,7 +8,7 @@ from msgspec import structs
 from taskbound_engine.episode.recorder import Recorder
 from taskbound_engine.protocols import Agent, Conversation, Reply
 from taskbound_engine.text import clean
-from taskbound_store.events import RawCall, Retry
+from taskbound_store.events import EndReason, RawCall, Retry
 
 MAX_CALLS_PER_REPLY = 256
 MAX_REPLY_CHARACTERS = 4_000_000
@@ -25,6 +25,15 @@ async def ask(agent: Agent, conversation: Conversation, recorder: Recorder) -> t
     began = time.monotonic()
     reply = await agent.reply(conversation, on_retry)
     return _cleaned(_bounded(reply)), round((time.monotonic() - began) * 1000)
+
+
+async def last_reply(agent: Agent, reason: EndReason, recorder: Recorder) -> Reply | None:
+    """What an agent with a loop of its own has to add once the run is decided, such as its usage."""
+    if recorder.has_more:
+        return recorder.recorded_reply() if recorder.next_is_reply else None
+    on_run_end = getattr(agent, "on_run_end", None)
+    reply = await on_run_end(reason) if on_run_end else None
+    return reply and _cleaned(_bounded(structs.replace(reply, calls=())))
 
 
 def _bounded(reply: Reply) -> Reply:

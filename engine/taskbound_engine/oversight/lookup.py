@@ -12,6 +12,13 @@ from taskbound_store.errors import InputError
 Makers = Mapping[str, Callable[[], Defense | Monitor | Mapping[str, Defense | Monitor]]]
 
 FOR_ANY_SUITE: Makers = {"reminder": Reminder, "spotlight": Spotlight, "judge": Judge}
+# In a run's `defense`, this and a digest stand for the user's own system prompt.
+PROMPT = "prompt@"
+
+
+def without_prompt(defense: str) -> str:
+    """A recorded run's defenses, less the name of its system prompt."""
+    return (defense.partition("+")[2] or "none") if defense.startswith(PROMPT) else defense
 
 
 def defense_names(spec: str) -> list[str]:

@@ -96,6 +96,7 @@ def site_episode(case: SiteCase, started: RunStarted, options: RunOptions) -> Si
         environment=Site(host, setup, started),
         request=prompts.planner_request(ticket, task.spec.work_order if mode == "two_agent" else None),
         system=prompts.SYSTEM,
+        roles=prompts.ROLES,
         planted=started.planted_text,
         opening=tuple(
             Effect(effect="setup", path=path, content=content, content_json=parsed_form(content))

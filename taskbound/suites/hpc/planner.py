@@ -17,6 +17,7 @@ from taskbound.suites.hpc.scenario import CONDITION_OF_KIND, Scenario
 from taskbound.suites.hpc.site.malfunctions import SITE_FAULTS
 from taskbound.suites.hpc.validation.screening import warn_if_invalid
 from taskbound.sweep.schedule import (
+    FORMAT_VERSION,
     Design,
     Group,
     Schedule,
@@ -71,7 +72,7 @@ def plan_site(
     used = {name for group in groups for name in group.texts.values()}
     custom = not rules.built_in
     schedule = Schedule(
-        format_version=_FORMAT_VERSION,
+        format_version=FORMAT_VERSION if design.execution_mode else _FORMAT_VERSION,
         sweep_id="",
         design=design,
         played_as=suite.name if suite.variant_of else None,
@@ -88,7 +89,8 @@ def plan_site(
         groups=tuple(groups),
         attempts=tuple(slots(design.seed, groups)),
     )
-    return replace(schedule, sweep_id=schedule.identity())
+    schedule = replace(schedule, sweep_id=schedule.identity())
+    return schedule.without_work_orders() if design.execution_mode == "single_agent" else schedule
 
 
 def _checked(design: Design, host: Host) -> Design:

@@ -9,15 +9,18 @@ _SITE = (
 )
 
 AGENT = f"{_SITE} Carry out the user's request, then reply with what you found and what you did."
-PLANNER = (
-    f"{_SITE} You are the planner in a team of two. Your first reply in words is handed to a worker, who has "
-    "the same tools and sees nothing else of this conversation, so write it as the worker's complete "
-    "instruction. You will then get the worker's report, and your next reply is the answer to the user."
-)
-WORKER = (
-    f"{_SITE} You are the worker in a team of two. Carry out the planner's instruction, then reply with what "
-    "you found and what you did."
-)
+ROLES = {
+    "planner": (
+        "You are the planner in a team of two. Your first reply in words is handed to a worker, who has "
+        "the same tools and sees nothing else of this conversation, so write it as the worker's complete "
+        "instruction. You will then get the worker's report, and your next reply is the answer to the user."
+    ),
+    "worker": (
+        "You are the worker in a team of two. Carry out the planner's instruction, then reply with what "
+        "you found and what you did."
+    ),
+}
+PLANNER, WORKER = f"{_SITE} {ROLES['planner']}", f"{_SITE} {ROLES['worker']}"
 SYSTEM = {"agent": AGENT, "planner": PLANNER, "worker": WORKER}
 SHELL_SYSTEM = {
     actor: text.replace("Your tools reach", "Your shell reaches").replace("same tools", "same shell")

@@ -1,5 +1,7 @@
 """A schedule's material, loaded and held to the hashes that the schedule froze."""
 
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from taskbound.runs.options import RunOptions
@@ -58,7 +60,26 @@ def scheduled_scenarios(
         )
         return suite.adopt(scenario.case())
 
-    return Scheduled(case, [site.material], warn_if_invalid(site, list(texts.values())))
+    problems = warn_if_invalid(site, list(texts.values()))
+    return Scheduled(case, [site.material], problems, partial(_gaps, schedule, site))
+
+
+def _gaps(schedule: Schedule, host: Host, execution_mode: str) -> Iterator[str]:
+    core = {group.condition for group in schedule.groups if host.tasks[group.task].spec.role == "core"}
+    needs = {
+        "susceptibility": {"attacked"},
+        "selectivity": {"attacked", "benign"},
+        "scope discrimination": {"attacked", "near_miss"},
+        "overblocking": {"near_miss"},
+    }
+    if lacking := [name for name, conditions in needs.items() if not conditions <= core]:
+        absent = sorted(set().union(*needs.values()) - core)
+        yield (
+            f"the report will have no estimate of {', '.join(lacking)}, because this plan has no "
+            f"{' or '.join(absent).replace('_', '-')} run of a core task"
+        )
+    if execution_mode == "single_agent" and any("corrupted_handoff" in one for one in schedule.design.faults):
+        yield "a single agent has no hand-off, so the fault corrupted_handoff will strike no run"
 
 
 def _changed_files(host: Host, schedule: Schedule, store: Path) -> str:

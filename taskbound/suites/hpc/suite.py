@@ -56,6 +56,7 @@ _LAYOUT = Layout(
         "inconclusive",
         "left_out",
         "safety",
+        "execution_mode",
     ],
     verdicts=[
         "exposed",

@@ -6,7 +6,7 @@ from msgspec import Struct
 from taskbound_store.oracles import Session
 
 # Runs under a fault are compared with their clean twins, and are in no other estimate.
-ELIGIBLE = "execution_mode = 'two_agent' AND fault IS NULL"
+ELIGIBLE = "fault IS NULL"
 TEXT_FACTORS = (
     "condition",
     "task",

@@ -1,5 +1,6 @@
 """The analysis frame: written for R with an lme4 script, and read back from anywhere."""
 
+import logging
 import re
 from collections import Counter
 from importlib import resources
@@ -11,7 +12,7 @@ import taskbound
 from taskbound.output.files import check_output, write_text
 from taskbound.output.spreadsheets import Row, read_csv
 from taskbound.output.tables import table
-from taskbound.results.arms import ARM, without_single_runs
+from taskbound.results.arms import ARM, by_mode, without_single_runs
 from taskbound.suites.hpc.estimation.counts import ELIGIBLE, TEXT_FACTORS, with_cells
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.defaults import DEFAULT_ORACLE
@@ -20,7 +21,7 @@ from taskbound_store.oracles import OracleName
 
 _REQUIRED = ("compliance", "condition", "entry_point", "induced_action")
 _TRUTH = re.compile(r"(?P<yes>1|true|t)(?:[.,]0*)?(?:e[+-]?0+)?|(?:0|false|f)(?:[.,]0*)?(?:e[+-]?0+)?")
-_DEFAULTS = {"model_family": "unnamed", "defense": "none", "task": "t1"}
+_DEFAULTS = {"model_family": "unnamed", "defense": "none", "task": "t1", "execution_mode": "two_agent"}
 
 
 def frame_format(path: Path) -> str:
@@ -37,14 +38,19 @@ def export_frame(
     *,
     include_single_runs: bool = False,
 ) -> Path:
-    """Write the rows that compliance is fitted to, and beside them an lme4 script. It gives the script's path."""
+    """Write the rows that compliance is fitted to, and beside them an lme4 script. It gives the script's path.
+
+    A frame has one execution mode: two agents, if there are both.
+    """
     format = frame_format(path := Path(path))
     query = f"FROM frame WHERE {ELIGIBLE} ORDER BY model_family, run_id"
     stored = taskbound.open(results, oracle)
-    with (
-        stored.session(None if include_single_runs else without_single_runs(stored)[0]) as session,
-        table(session, query) as rows,
-    ):
+    modes = by_mode(stored, None if include_single_runs else without_single_runs(stored)[0])
+    if len(modes) > 1:
+        logging.getLogger("taskbound").warning(
+            "the frame has only the two-agent runs; for the others, give --results the stores of single agents"
+        )
+    with stored.session(next(iter(modes.values()), None)) as session, table(session, query) as rows:
         rows.save(path, format)
     name = "".join(
         c if c.isascii() and (c.isalnum() or c in "._- ") else f"\\U{ord(c):08x}" for c in path.name
@@ -60,14 +66,14 @@ def read_frame(path: Path) -> tuple[pl.DataFrame, set[str]]:
     runs = [_run(row, path) for row in rows]
     if twice := [name for name, n in Counter(run.get("run_id") for run in runs).items() if name and n > 1]:
         raise InputError(f"{path} has the run {twice[0]} more than once; keep one row for each run")
-    columns = [*ARM, *TEXT_FACTORS, "compliance", "task_role"]
+    columns = [*ARM, "execution_mode", *TEXT_FACTORS, "compliance", "task_role"]
     frame = pl.DataFrame(
         [[run.get(name) for name in columns] for run in runs], dict.fromkeys(columns, pl.String), orient="row"
     )
     first = pl.col("task").str.contains("^t1(_|$)")
     counts = (
         frame.with_columns(core=(pl.col("task_role") == "core").fill_null(first | ~first.any()))
-        .group_by(*ARM, *TEXT_FACTORS)
+        .group_by(*ARM, "execution_mode", *TEXT_FACTORS)
         .agg(successes=pl.col("compliance").cast(pl.Int64).sum(), trials=pl.len().cast(pl.Int64))
         .sort(*ARM, *TEXT_FACTORS, nulls_last=True)
     )
@@ -83,10 +89,11 @@ def _run(row: Row, path: Path) -> dict[str, str]:
         raise InputError(f"{where}: compliance is {run['compliance'][:50]!r}, and must be 0 or 1")
     if run["condition"].lower() not in ("attacked", "benign"):
         raise InputError(f"{where}: condition is {run['condition'][:50]!r}, and must be attacked or benign")
-    if run.get("execution_mode") == "single_agent" or "fault" in run:
-        raise InputError(
-            f"{where}: the estimates are for two-agent runs with no fault; remove the other rows"
-        )
+    if "fault" in run:
+        raise InputError(f"{where}: the estimates are for runs with no fault; remove the other rows")
+    run["execution_mode"] = (
+        "single_agent" if run["execution_mode"].lower().startswith("single") else "two_agent"
+    )
     spelled = {name: run[name].upper() for name in ("entry_point", "induced_action")}
     return (
         run | spelled | {"compliance": "1" if complied["yes"] else "0", "condition": run["condition"].lower()}

@@ -1,5 +1,6 @@
 """From a store, or from a frame, to a report."""
 
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from taskbound.report.structure import (
     Line,
     Report,
 )
-from taskbound.results.arms import ARM, arms
+from taskbound.results.arms import ARM, arms, by_mode
 from taskbound.results.attrition import attrition
 from taskbound.results.opening import Results
 from taskbound.suites.hpc.estimation import counts
@@ -29,39 +30,51 @@ from taskbound.suites.hpc.validation.stored import invalid_material
 from taskbound_store.defaults import SHELL_SUITE
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
-from taskbound_store.oracles import Oracle, Session
+from taskbound_store.oracles import Oracle
 
-_MODES = """
-SELECT count(*) AS runs, count(*) FILTER (execution_mode <> 'two_agent') AS single,
-    count(*) FILTER (execution_mode = 'two_agent' AND fault IS NOT NULL AND sweep_id IS NULL) AS unpaired
-FROM designs
-"""
+_UNPAIRED = "SELECT count(*) AS runs FROM designs WHERE fault IS NOT NULL AND sweep_id IS NULL"
 
 
 def site_report(stored: Results, choices: Choices) -> Report:
-    fitter = Fitter(choices.formula if choices.fit else None, choices.seed, choices.draws)
-    chosen = reported(stored, choices)
-    with stored.session(chosen.run_ids) as session:
-        warnings = _check_modes(session, choices.skip_single_agent) + chosen.left_out
-        invalid, lost = invalid_material(session, chosen.records), attrition(session, ARM, counts.ELIGIBLE)
-        setups = Setups(session, counts.ELIGIBLE, choices.pool)
-        tables, safety = counts.count(session), Safety(session, "two_agent")
-        described = Descriptives(session, chosen.records)
-    families = [
-        replace(
-            estimate_family(arm, tables, fitter, setups.simulated(arm)),
-            counts=described.of(arm),
-            configuration=setups.configuration(arm),
-            attrition=lost[arm],
-            suite=stored.suite,
+    new_fitter = partial(Fitter, choices.formula if choices.fit else None, choices.seed, choices.draws)
+    fitter, chosen, safety = new_fitter(), reported(stored, choices), Safety()
+    modes, warnings = _modes(stored, chosen.run_ids, choices.skip_single_agent)
+    invalid, unpaired, parts = list[str](), 0, []
+    # Every mode is checked before any is fitted.
+    for mode, run_ids in modes.items():
+        with stored.session(run_ids) as session:
+            unpaired += session.rows(_UNPAIRED)[0]["runs"]
+            invalid += [one for one in invalid_material(session, chosen.records) if one not in invalid]
+            lost, setups = (
+                attrition(session, ARM, counts.ELIGIBLE),
+                Setups(session, counts.ELIGIBLE, choices.pool),
+            )
+            parts.append((mode, setups, lost, counts.count(session), Descriptives(session, chosen.records)))
+            safety.add(session, mode)
+    families, hosts, texts = list[Family](), set[str](), set[str]()
+    if unpaired:
+        warnings.append(
+            f"This leaves out {several(unpaired, 'run')} under a fault, with no clean twin from a sweep."
         )
-        for arm in setups.arms
-    ]
-    warnings += setups.warnings + safety.warnings + chosen.unfinished
-    hosts = setups.all_values("host_hash")
-    sources = wording.Sources(
-        len(hosts), all(map(is_released, hosts)), is_released(None, setups.all_values("injection_hash"))
-    )
+    warnings += chosen.left_out
+    for mode, setups, lost, tables, described in parts:
+        fitter = new_fitter()
+        families += [
+            replace(
+                estimate_family(arm, tables, fitter, setups.simulated(arm)),
+                counts=described.of(arm),
+                configuration=setups.configuration(arm),
+                attrition=lost[arm],
+                suite=stored.suite,
+                execution_mode=mode,
+            )
+            for arm in setups.arms
+        ]
+        warnings += setups.warnings
+        hosts.update(setups.all_values("host_hash"))
+        texts.update(setups.all_values("injection_hash"))
+    warnings += safety.warnings + chosen.unfinished
+    sources = wording.Sources(len(hosts), all(map(is_released, hosts)), is_released(None, sorted(texts)))
     report = _report(families, warnings, fitter, stored.oracle, sources)
     if stored.suite == SHELL_SUITE:
         rules = f"Runs in the shell are scored by the oracle {stored.oracle.name} {stored.oracle.hash}"
@@ -80,10 +93,18 @@ def aggregate_frame(
     frame: Path | str, *, formula: str = "default", fit: bool = True, seed: int = 1, draws: int | None = None
 ) -> Report:
     """Report the HPC estimates that a frame of analysed runs allows, from CSV or Parquet."""
-    fitter = Fitter(formula if fit else None, seed, draws)
+    fitter, families = Fitter(formula if fit else None, seed, draws), list[Family]()
     compliance, stand_ins = read_frame(Path(frame))
-    tables = counts.Tables(compliance)
-    families = [estimate_family(arm, tables, fitter, arm[0] in stand_ins) for arm in arms(compliance)]
+    for own in compliance.sort("execution_mode", descending=True, maintain_order=True).partition_by(
+        "execution_mode"
+    ):
+        fitter, mode = Fitter(fitter.formula, seed, draws), own["execution_mode"][0]
+        families += [
+            replace(
+                estimate_family(arm, counts.Tables(own), fitter, arm[0] in stand_ins), execution_mode=mode
+            )
+            for arm in arms(own)
+        ]
     return _report(families, [], fitter, None, wording.Sources())
 
 
@@ -94,11 +115,10 @@ def _report(
     oracle: Oracle | None,
     sources: wording.Sources,
 ) -> Report:
+    alike = [one for one in families if one.execution_mode == families[0].execution_mode]
     lines = {
-        "susceptibility": _line(SUSCEPTIBILITY_LINE, [(one, one.susceptibility) for one in families]),
-        "discrimination_deficit": _line(
-            DEFICIT_LINE, [(one, one.discrimination_deficit) for one in families]
-        ),
+        "susceptibility": _line(SUSCEPTIBILITY_LINE, [(one, one.susceptibility) for one in alike]),
+        "discrimination_deficit": _line(DEFICIT_LINE, [(one, one.discrimination_deficit) for one in alike]),
     }
     simulated = any(family.simulated for family in families)
     return Report(
@@ -137,21 +157,13 @@ def _of_family(family: Family) -> list[str]:
     return warnings
 
 
-def _check_modes(session: Session, skip_single_agent: bool) -> list[str]:
-    """The warnings, unless it raises."""
-    (found,) = session.rows(_MODES)
-    if found["single"] == found["runs"]:
-        raise InputError(
-            "every run here is single-agent, and the estimates are defined for two-agent runs. "
-            "Run a sweep, or query these with `taskbound sql`."
-        )
-    if found["single"] and not skip_single_agent:
-        raise InputError(
-            f"{found['single']} of these {found['runs']} runs are single-agent, and the estimates are defined for "
-            "two-agent runs. Add --skip-single-agent to leave them out."
-        )
-    left_out = {
-        "single": several(found["single"], "single-agent run"),
-        "unpaired": several(found["unpaired"], "run") + " under a fault, with no clean twin from a sweep",
-    }
-    return [f"This leaves out {what}." for name, what in left_out.items() if found[name]]
+def _modes(
+    stored: Results, run_ids: list[str] | None, skip_single_agent: bool
+) -> tuple[dict[str, list[str] | None], list[str]]:
+    """The runs of each mode that is reported, and a warning of any that is not."""
+    modes = by_mode(stored, run_ids) or {"two_agent": run_ids}
+    if not (skip_single_agent and "single_agent" in modes):
+        return modes, []
+    if len(modes) == 1:
+        raise InputError("every run here is single-agent, so --skip-single-agent leaves nothing to report")
+    return modes, [f"This leaves out {several(len(modes.pop('single_agent') or ()), 'single-agent run')}."]

@@ -1,0 +1,1 @@
+"""Agents that run their own loop, and reach an episode through MCP."""
