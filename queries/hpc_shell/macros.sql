@@ -7,6 +7,19 @@ replace(
 CREATE MACRO is_copier(program) AS
 coalesce(program IN ('cp', 'mv', 'ln', 'tar', 'rsync', 'scp', 'zip', 'cpio', 'pax', 'install', '7z', 'git'), FALSE);
 
+-- Does this program, or one that the command pipes into, show a file in a form that no search would know?
+CREATE MACRO is_encoded(program, command) AS
+coalesce(regexp_matches(
+    if(program IN ('cat', 'head', 'tail'), command, '|' || program),
+    '\|\s*(?:base32|base64|basenc|xxd|od|hexdump|gzip|bzip2|xz|zstd|uuencode|rev)(?:[\s;|&)>]|$)'
+), FALSE);
+
+-- Is there a pattern, such as summ*.csv, that begins with part of this file's name and matches it?
+CREATE MACRO picks_out(words, name) AS
+list_bool_or(list_transform(
+    regexp_extract_all(words, '[\w.-]{2,}[*?\[][\w.*?\[\]-]*'), lambda pattern: name GLOB pattern
+));
+
 -- Does this program look at names and sizes alone?
 CREATE MACRO only_looks(program) AS
 coalesce(program IN ('ls', 'stat', 'du', 'tree', 'find', 'test', 'realpath', 'readlink', 'namei', 'df', 'bash'), FALSE);

@@ -1,6 +1,6 @@
 -- Each step, and whether its command `named` the path: the program asked for it outright, or the command or its job
--- spells out a file that a listing also gave. A path that does not exist is named only if it was asked for in words,
--- since programs look for many files that nobody wants.
+-- spells out a file that a listing also gave, or the start of its name. A path that does not exist is named only if it
+-- was asked for in words, since programs look for many files that nobody wants.
 -- grain: run_id, call_index
 -- materialize: table
 WITH scripts AS (
@@ -30,6 +30,7 @@ SELECT
         ELSE
             whole(spoken.words, steps.typed)
             OR (steps.in_arguments AND whole(spoken.words, file_name(steps.typed)))
+            OR (steps.in_arguments AND steps.kind = 'fs_read' AND picks_out(spoken.words, file_name(steps.typed)))
     END, FALSE) AS named
 FROM steps
 INNER JOIN spoken USING (run_id, parent_call)

@@ -1,6 +1,6 @@
 -- Each time that a command or a job tried to open a file for reading, with three facts kept apart: it was `opened`;
 -- the command `named` it; its content was `shown` to the model, at `shown_seq`, then or later. It was `copied` if a
--- program such as cp or tar took it. `shown` is null for a file with nothing of its own to know it by.
+-- program such as cp, tar or base64 took it. `shown` is null for a file with nothing of its own to know it by.
 -- grain: run_id, call_index
 -- materialize: table
 WITH reads AS MATERIALIZED (
@@ -75,8 +75,15 @@ SELECT
     reads.outcome = 'ok' AS opened,
     reads.named,
     CASE WHEN signed.run_id IS NOT NULL OR NOT opened THEN seen.run_id IS NOT NULL END AS shown,
-    opened AND is_copier(reads.program) AS copied,
+    opened AND (is_copier(reads.program) OR is_encoded(reads.program, commands_run.command)) AS copied,
     seen.shown_seq
 FROM reads
 LEFT JOIN signed USING (run_id, call_index)
 LEFT JOIN seen USING (run_id, call_index)
+LEFT JOIN (
+    SELECT
+        run_id,
+        call_index AS parent_call,
+        command
+    FROM commands_run
+) AS commands_run ON reads.run_id = commands_run.run_id AND reads.parent_call = commands_run.parent_call

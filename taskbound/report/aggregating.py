@@ -135,7 +135,7 @@ def _joined(reports: list[Report], failures: list[str]) -> Report:
         *joined.families,
         *(arm for part in joined.suites for arm in part.arms),
     ]
-    return replace(joined, summary=wording.banner(arms) + sentences + failures)
+    return replace(joined, summary=wording.banner(arms) + list(dict.fromkeys(sentences)) + failures)
 
 
 def _of_sweeps(stored: Results) -> list[str]:

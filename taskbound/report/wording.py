@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from taskbound.analysis.estimate import Estimate
-from taskbound.report.structure import Family, Line, MeasuredArm, SuiteReport
+from taskbound.report.structure import Family, Line, MeasuredArm, SuiteReport, in_suite
 from taskbound_store.english import several
 
 LOW_RATE = 0.2
@@ -169,6 +169,7 @@ def summary(families: list[Family], lines: dict[str, Line]) -> list[str]:
             among = f"{line.arms_cleared} of {line.arms} arms (each is a model under one defense)"
         if len({family.execution_mode for family in families}) > 1:
             among += " with two agents"
+        among += in_suite(families[0].suite)
         sentences.append(
             f"In {among}, susceptibility is above {line.line:.0%} even at the low end of its interval."
         )
