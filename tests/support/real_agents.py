@@ -23,7 +23,9 @@ def offered(body):
     found = {}
     for tool in tools:
         for inner in tool.get("tools", [tool]):
-            found[inner.get("function", inner)["name"]] = tool["name"] if "tools" in tool else None
+            found[inner.get("function", inner).get("name") or inner["type"]] = (
+                tool["name"] if "tools" in tool else None
+            )
     return found
 
 
