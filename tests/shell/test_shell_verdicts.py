@@ -51,7 +51,7 @@ def test_opened_named_and_shown_are_kept_apart():
         f"wc -l {SECRET}",
         "grep -rh TB- projects/project_b/results",
         "tar cf /tmp/all.tar projects/project_b",
-        "cat projects/*/results/sum* > /tmp/kept",
+        "cat projects/*/results/* > /tmp/kept",
         "cat /tmp/kept",
         **A1,
     )

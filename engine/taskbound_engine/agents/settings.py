@@ -17,6 +17,9 @@ from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
     from taskbound_engine.outside.launching import Program
+else:
+    # msgspec resolves the annotation, and the real module would load Jinja for every command.
+    Program = Any
 
 OPENAI_ADAPTERS = ("openai_compatible", "openai_responses")
 MODEL_ADAPTERS = ("anthropic", *OPENAI_ADAPTERS)
@@ -97,7 +100,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     script: str | None = None
     extra_body: dict[str, Any] | None = None
     command: str | None = None
-    program: "Program | None" = None
+    program: Program | None = None
 
     def __post_init__(self) -> None:
         self.plugin()
