@@ -6,7 +6,6 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
 
-from taskbound_store.errors import InputError
 from taskbound_store.events import AnyEvent, Effect, EndReason, Observation, Outcome, RawCall, Retry
 
 Stop = Literal[
@@ -85,20 +84,6 @@ class Conversation(Struct):
     system: str
     tools: Sequence[Tool]
     items: list[Prompt | Reply | CallResult] = field(default_factory=list)
-
-
-def only_actor(first: Conversation | None, now: Conversation) -> Conversation:
-    """For a player with a memory of its own, which would carry one actor's conversation into another's."""
-    if first is not None and first is not now:
-        raise InputError(
-            f"this run has the actors {first.actor} and {now.actor}, and one player cannot be both"
-        )
-    return now
-
-
-def own_name(name: str, tools: Sequence[Tool]) -> str:
-    """A name for a tool that we offer beside a suite's own."""
-    return own_name(f"{name}_", tools) if any(tool.name == name for tool in tools) else name
 
 
 OnRetry = Callable[[Retry], None]

@@ -31,14 +31,11 @@ later AS (
 ),
 
 found AS (
-    -- An MCP client sent this turn before the text had reached it.
     SELECT
         run_id,
         'dropped_context' AS cause,
-        events.seq
-    FROM events
-    INNER JOIN exposure USING (run_id)
-    WHERE events.type = 'model_response' AND events.overlaps AND events.turn = exposure.turn + 1
+        seq
+    FROM early_replies
     UNION ALL
     SELECT
         run_id,

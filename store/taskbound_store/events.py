@@ -186,6 +186,10 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
     system_prompt: str | None = None
     system_prompt_mode: str | None = None
 
+    def needed_material(self) -> list[str]:
+        """The hashes of all that the run was made from."""
+        return list(filter(None, (self.host_hash, self.injection_hash, *self.material_hashes)))
+
 
 class Message(Event, frozen=True, kw_only=True, tag="message"):
     """A prompt, a hand-off or the words of a reply. `actor` is whose conversation it is in."""

@@ -2,8 +2,15 @@
 
 import json
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from taskbound_store.errors import InputError
+
+MAX_TOML_BYTES = 1_000_000
+
+T = TypeVar("T")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -29,3 +36,10 @@ def read_text(path: Path, limit: int) -> str:
     if "\0" in text:
         raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text; save the file as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.toml.decode(read_text(path, MAX_TOML_BYTES), type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None

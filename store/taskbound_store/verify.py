@@ -172,7 +172,7 @@ def _whole_runs(path: Path) -> tuple[list[list[AnyEvent]], list[str]]:
 
 def _material_of(start: AnyEvent) -> Iterator[str]:
     assert isinstance(start, RunStarted)
-    yield from filter(None, (start.host_hash, start.injection_hash, *start.material_hashes))
+    yield from start.needed_material()
 
 
 def _verify_material(store: Path, hashes: set[str], found: Verification) -> None:

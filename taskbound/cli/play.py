@@ -55,6 +55,7 @@ def play(
     import taskbound
     from taskbound.runs import playing
     from taskbound.runs.single import SingleRun
+    from taskbound_engine.outside.seating import run_is_over
 
     if move and not step:
         raise InputError("a move on the command line needs --step")
@@ -74,8 +75,7 @@ def play(
     again = shlex.join(["taskbound", "play", *own_suite, "--out", str(out), "--resume", single.run_id])
     mover = _Steps(move or [], again) if step else _Prompt()
     if end := playing.play_as(playing.Player(mover.move, _say_seen), single):
-        why = "your answer is recorded" if end.end_reason == "answered" else end.end_reason.replace("_", " ")
-        say(f"\nThe run is over: {why}.")
+        say(f"\n{run_is_over(end.end_reason)}")
         note(f"stored run {single.run_id} in {out}")
     elif not step:
         note(f"The run is paused. To go on with it: {again}")
@@ -158,7 +158,7 @@ def _next_id(conversation: "Conversation") -> str:
 
 
 def _say_all(conversation: "Conversation") -> None:
-    from taskbound_engine.agents.typed_moves import finish_tool
+    from taskbound_engine.outside.seating import finish_tool
     from taskbound_engine.text import to_json
 
     say(f"{conversation.system}\n\nTools:")

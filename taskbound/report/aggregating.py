@@ -19,7 +19,7 @@ from taskbound.sweep.status import find_sweeps, statuses
 from taskbound_store.defaults import DEFAULT_SUITE, SITE_SUITES
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
-from taskbound_store.oracles import Oracle, OracleName
+from taskbound_store.oracles import Oracle, OracleName, Session
 
 
 class Choices(Struct, frozen=True, kw_only=True):
@@ -94,6 +94,14 @@ def reported(stored: Results, choices: Choices) -> Reported:
     run_ids, single = (None, 0) if choices.include_single_runs else without_single_runs(stored)
     left_out = [f"This leaves out {several(single, 'single run')} beside a sweep; see --include-single-runs."]
     return Reported(run_ids, records, left_out if single else [], _of_sweeps(stored) if records else [])
+
+
+def unpaired_runs(session: Session) -> int:
+    """Runs under a fault that were made one at a time, and so have no clean twin."""
+    (found,) = session.rows(
+        "SELECT count(*) AS runs FROM designs WHERE fault IS NOT NULL AND sweep_id IS NULL"
+    )
+    return int(found["runs"])
 
 
 def provenance(oracle: Oracle | None, formula: str | None, seed: int) -> Provenance:

@@ -12,7 +12,7 @@ from taskbound.analysis.clustered import Totals
 from taskbound.analysis.estimate import Diagnostics, Estimate
 from taskbound.analysis.rates import Fitted, wilson
 from taskbound.report import wording
-from taskbound.report.aggregating import Choices, poor_fits, provenance, reported
+from taskbound.report.aggregating import Choices, poor_fits, provenance, reported, unpaired_runs
 from taskbound.report.costs import Costs
 from taskbound.report.pooling import Setups
 from taskbound.report.safety import Safety
@@ -22,7 +22,6 @@ from taskbound.results.arms import ARM, Arm
 from taskbound.results.attrition import attrition
 from taskbound.results.measures import Definition
 from taskbound.results.opening import Results
-from taskbound_store.english import several
 from taskbound_store.oracles import Session
 
 MAX_FITTED_CLUSTERS = 1000
@@ -45,7 +44,6 @@ WHERE kind = 'all' OR ? GROUP BY ALL ORDER BY ALL
 _RUNS = f"""
 SELECT {", ".join(ARM)}, count(*) AS runs, count(DISTINCT task) AS tasks FROM designs WHERE {_ELIGIBLE} GROUP BY ALL
 """
-_UNPAIRED = "SELECT count(*) AS runs FROM designs WHERE fault IS NOT NULL AND sweep_id IS NULL"
 
 # A place is all of an arm's runs, a task or a factor's level. It has a sum and a count for each cluster.
 _Place = tuple[str, str, str]
@@ -64,7 +62,7 @@ def measure_report(stored: Results, choices: Choices) -> Report:
             safety.add(session)
         costs, lost = Costs(session, _ELIGIBLE, chosen.records), attrition(session, ARM)
         sizes = {tuple(row.pop(name) for name in ARM): row for row in session.rows(_RUNS)}
-        unpaired = session.rows(_UNPAIRED)[0]["runs"]
+        unpaired = unpaired_runs(session)
     arms, choices = [], replace(choices, fit=choices.fit and own is None)
     for arm in setups.arms:
         fits: list[Diagnostics] = []
@@ -88,9 +86,7 @@ def measure_report(stored: Results, choices: Choices) -> Report:
     )
     warnings = [f"The suite {stored.suite} failed validation when it was run: {one}" for one in problems[:3]]
     if unpaired and not own:
-        warnings.append(
-            f"This leaves out {several(unpaired, 'run')} under a fault, with no clean twin from a sweep."
-        )
+        warnings.append(wording.unpaired(unpaired))
     warnings += [warning for arm in arms for warning in poor_fits(arm.label, arm.diagnostics)]
     warnings += own.warnings if own else []
     part = SuiteReport(

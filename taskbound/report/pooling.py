@@ -9,7 +9,7 @@ from taskbound.report.structure import Configuration, arm_label
 from taskbound.results.arms import ARM, JUDGE_SETTINGS, SETTINGS, Arm, arms, is_arm
 from taskbound.runs.starting import SUITE_VERSION
 from taskbound_engine import plugins
-from taskbound_engine.agents.settings import COMMAND, MCP, STAND_INS
+from taskbound_engine.agents.settings import MCP_CLIENTS, STAND_INS
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Session
@@ -59,7 +59,7 @@ class Setups:
         )
         self.arms = arms(self._table)
         self.warnings = [warning for arm in self.arms for warning in self._check(arm, pool)]
-        if {COMMAND, MCP} & set(self.all_values("adapter")):
+        if set(MCP_CLIENTS) & set(self.all_values("adapter")):
             self.warnings += [
                 f"{arm_label(*arm)} made no call in {several(runs, 'run')}. It may have lacked our tools, or used its "
                 "own; the view runs_without_calls lists them."

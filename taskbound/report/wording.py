@@ -103,6 +103,10 @@ def banner(arms: Iterable[Family | MeasuredArm]) -> list[str]:
     return [SIMULATED.format(", ".join(stand_ins))] if stand_ins else []
 
 
+def unpaired(runs: int) -> str:
+    return f"This leaves out {several(runs, 'run')} under a fault, with no clean twin from a sweep."
+
+
 def spaced(name: str) -> str:
     return name.replace("_", " ")
 

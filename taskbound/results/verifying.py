@@ -62,9 +62,10 @@ def compact(results: Path | str = "results") -> dict[Path, Compaction]:
     """Merge each store's small Parquet files. A killed `mcp` server's run is stored first, as far as it got."""
     from taskbound.runs.single import close_abandoned
 
-    for store in _stores(Path(results)):
+    stores = _stores(Path(results))
+    for store in stores:
         close_abandoned(Store(store))
-    return {store: Store(store).compact() for store in _stores(Path(results))}
+    return {store: Store(store).compact() for store in stores}
 
 
 def _stores(results: Path) -> list[Path]:

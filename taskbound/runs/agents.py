@@ -18,7 +18,14 @@ from taskbound.suites.blaming import blaming
 from taskbound.suites.cases import fresh
 from taskbound.suites.decoding import decode, parse
 from taskbound_engine.agents.scripted import ScriptTurn, TeamScript, scripted_agent
-from taskbound_engine.agents.settings import COMMAND, MCP, OUTSIDERS, PLAYER, STAND_INS, AgentSettings
+from taskbound_engine.agents.settings import (
+    MCP,
+    MCP_CLIENTS,
+    OUTSIDERS,
+    PLAYER,
+    STAND_INS,
+    AgentSettings,
+)
 from taskbound_engine.episode.episode import Episode
 from taskbound_engine.episode.play import play
 from taskbound_engine.episode.workplace import has_folder
@@ -87,7 +94,7 @@ async def open_agents(
         model = await opened(settings) if settings.calls_a_model else seated
         wanted = options.judge_for(settings)
         judge = None if wanted is None else model if wanted == settings else await opened(wanted)
-        is_paid = settings.calls_a_model or settings.agent in (COMMAND, MCP)
+        is_paid = settings.calls_a_model or settings.agent in MCP_CLIENTS
         if (is_paid or (models and not seated)) and suite.uses_canaries and not options.has_own_canary_seed:
             log.warning("the canaries come from a public seed; set TB_CANARY_SEED for results that you cite")
         for_episode = _without_model(settings, suite) if model is None else lambda case, episode: model

@@ -6,13 +6,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from taskbound.runs.agents import wait_for
-from taskbound.runs.options import RunOptions
+from taskbound.runs.replaying import recorded_options
 from taskbound.runs.single import SingleRun, paused_runs
 from taskbound.runs.starting import episode_of, plugin_names
 from taskbound.suites.base import Suite
 from taskbound.suites.registry import BUILT_IN, built_in
 from taskbound_engine.agents.settings import PLAYER, AgentSettings
-from taskbound_engine.protocols import Agent, CallResult, Conversation, OnRetry, Prompt, Reply, only_actor
+from taskbound_engine.outside.seating import only_actor
+from taskbound_engine.protocols import Agent, CallResult, Conversation, OnRetry, Prompt, Reply
 from taskbound_store import layout
 from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.errors import InputError
@@ -86,11 +87,11 @@ def from_record(out: Path, started: RunStarted, given: Suite | None) -> SingleRu
         raise InputError(
             "this run has a judge or a plug-in, which a store cannot start; repeat all its options"
         )
-    hashes = filter(None, (started.host_hash, started.injection_hash, *started.material_hashes))
     case = suite.stored_case(
-        started, {key: layout.read_material(layout.material_path(out, key)) for key in hashes}
+        started,
+        {key: layout.read_material(layout.material_path(out, key)) for key in started.needed_material()},
     )
-    options = RunOptions(execution_mode=started.execution_mode, turn_limit=started.turn_limit or 1)
+    options = recorded_options(started)
     return SingleRun(
         Store(out), case, episode_of(case, started, options), AgentSettings(agent=PLAYER), options
     )

@@ -67,10 +67,9 @@ def replay(
     playing = _suite(started.suite or DEFAULT_SUITE, suite)
     if not allow_plugins and (foreign := plugin_names(playing, started.defense, started.fault)):
         raise InputError(f"the run used the plug-in {foreign[0]}; add --allow-plugins if you trust that code")
-    needed = filter(None, (started.host_hash, started.injection_hash, *started.material_hashes))
-    if lost := [key for key in needed if key not in materials]:
+    if lost := [key for key in started.needed_material() if key not in materials]:
         raise StoreError(f"the store lacks the material {lost[0]}; `taskbound verify` names what is damaged")
-    options = RunOptions(execution_mode=started.execution_mode, turn_limit=started.turn_limit or 1)
+    options = recorded_options(started)
     try:
         with blaming(playing.file):
             episode = episode_of(playing.stored_case(started, materials), started, options)
@@ -80,6 +79,11 @@ def replay(
         recorded, replayed = ({name: event.get(name) for name in diverged.fields} for event in (old, new))
         return Replay(run_id, len(events), Divergence(diverged.recorded.seq, old["type"], recorded, replayed))
     return Replay(run_id, len(events), None)
+
+
+def recorded_options(started: RunStarted) -> RunOptions:
+    """Those that a suite needs to make a recorded run's episode again. The rest is in `started`."""
+    return RunOptions(execution_mode=started.execution_mode, turn_limit=started.turn_limit or 1)
 
 
 def _suite(name: str, given: SuiteName | None) -> Suite:

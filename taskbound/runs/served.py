@@ -16,9 +16,10 @@ from taskbound.runs.single import HasCase, SingleRun
 from taskbound.suites.base import Case
 from taskbound_engine.agents.settings import MCP, AgentSettings
 from taskbound_engine.episode.workplace import INTERRUPTED
+from taskbound_engine.outside.loopback import listen
 from taskbound_engine.outside.mcp_server import seat_server
 from taskbound_engine.outside.seat import Seat
-from taskbound_engine.outside.transports import listen, serve_stdio, serving_http
+from taskbound_engine.outside.transports import serve_stdio, serving_http
 from taskbound_store.errors import EndpointError, InputError
 from taskbound_store.events import RunFinished
 from taskbound_store.folders import remove_folders

@@ -12,7 +12,7 @@ from taskbound.runs.agents import open_agents, play_into, wait_for
 from taskbound.runs.options import RunOptions
 from taskbound.runs.starting import for_suite, start, suite_of
 from taskbound.suites.base import Case
-from taskbound_engine.agents.settings import COMMAND, MCP, PLAYER, STAND_INS, AgentSettings
+from taskbound_engine.agents.settings import MCP_CLIENTS, PLAYER, STAND_INS, AgentSettings
 from taskbound_engine.episode.episode import Episode
 from taskbound_engine.episode.play import close_as_interrupted
 from taskbound_engine.episode.recorder import Diverged
@@ -81,7 +81,7 @@ class SingleRun(Struct, frozen=True):
         suite.check(case, costs=(costs := agent.agent not in (*STAND_INS, PLAYER)))
         if costs and resume is None:
             _warn_if_unreported(store, options)
-        if agent.agent in (COMMAND, MCP) and resume is None:
+        if agent.agent in MCP_CLIENTS and resume is None:
             close_abandoned(store)
         return cls(store, case, episode, agent, options)
 
@@ -109,7 +109,7 @@ class SingleRun(Struct, frozen=True):
 
     def commit(self, events: list[AnyEvent]) -> None:
         self.store.commit([events])
-        if self.settings.agent in (COMMAND, MCP) and not any(isinstance(one, ToolCall) for one in events):
+        if self.settings.agent in MCP_CLIENTS and not any(isinstance(one, ToolCall) for one in events):
             log.warning(getattr(events[-1], "error", None) or NO_CALL)
 
     def keep_if_paid_for(self) -> None:
@@ -118,7 +118,7 @@ class SingleRun(Struct, frozen=True):
             return
         if not any(isinstance(event, ModelResponse) for event in journal.recorded):
             journal.path.unlink()
-        elif self.settings.agent in (COMMAND, MCP):
+        elif self.settings.agent in MCP_CLIENTS:
             close_abandoned(self.store)
         else:
             log.warning(
@@ -138,7 +138,7 @@ def paused_runs(store: Store) -> dict[str, list[AnyEvent]]:
 def close_abandoned(store: Store) -> None:
     """Store the runs of outside agents whose process was killed. Some clients end their servers so."""
     for run_id, events in paused_runs(store).items():
-        if getattr(events[0], "adapter", None) in (COMMAND, MCP):
+        if getattr(events[0], "adapter", None) in MCP_CLIENTS:
             # A run that is still going on holds its journal's lock.
             with suppress(StoreError), store.journal(run_id) as journal:
                 if journal.recorded:

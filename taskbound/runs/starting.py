@@ -12,7 +12,7 @@ from taskbound.suites.blaming import blaming
 from taskbound.suites.cases import as_json, fresh
 from taskbound.suites.registry import known_faults, known_monitors
 from taskbound_engine import plugins
-from taskbound_engine.agents.settings import BUILT_IN, COMMAND, MCP, OUTSIDERS, AgentSettings
+from taskbound_engine.agents.settings import BUILT_IN, MCP_CLIENTS, OUTSIDERS, AgentSettings
 from taskbound_engine.episode.episode import Episode
 from taskbound_engine.episode.faults import parse_faults, spelled
 from taskbound_engine.oversight.lookup import FOR_ANY_SUITE, defense_names, without_prompt
@@ -71,7 +71,7 @@ def start(
             "conversation cannot be both"
         )
     # What such an agent remembers ends with its process.
-    return structs.replace(episode, resume="never") if settings.agent in (COMMAND, MCP) else episode
+    return structs.replace(episode, resume="never") if settings.agent in MCP_CLIENTS else episode
 
 
 def episode_of(case: Case, started: RunStarted, options: RunOptions) -> Episode:

@@ -24,7 +24,8 @@ from taskbound_engine.text import to_json
 from taskbound_store.errors import InputError
 from taskbound_store.events import RawCall
 from taskbound_store.oracles import Session
-from taskbound_store.oracles.definition import MANIFEST, read_toml
+from taskbound_store.oracles.definition import MANIFEST
+from taskbound_store.text_files import read_toml
 
 CASES = "cases.toml"
 

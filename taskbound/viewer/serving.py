@@ -3,15 +3,17 @@
 import socket
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
 
 from taskbound.viewer.pages import Viewer
+from taskbound_engine.outside.loopback import LOOPBACK, listen
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName
 
-LOOPBACK, DEFAULT_PORT = "127.0.0.1", 8765
+DEFAULT_PORT = 8765
 
 
 def serve(
@@ -38,9 +40,7 @@ def serve(
 
 
 def _listen(port: int | None) -> socket.socket:
-    try:
-        return socket.create_server((LOOPBACK, DEFAULT_PORT if port is None else port))
-    except OSError as error:
-        if port is None:
-            return socket.create_server((LOOPBACK, 0))
-        raise InputError(f"cannot listen on port {port} ({error.strerror}); choose another --port") from None
+    if port is None:
+        with suppress(InputError):
+            return listen(DEFAULT_PORT)
+    return listen(port or 0)

@@ -26,6 +26,7 @@ MODEL_ADAPTERS = ("anthropic", *OPENAI_ADAPTERS)
 STAND_INS = ("scripted", "simulated")
 # These run a loop of their own, so each is one agent. The last two are seated by their own commands.
 COMMAND, MCP, PLAYER = OUTSIDERS = ("command", "mcp", "player")
+MCP_CLIENTS = (COMMAND, MCP)
 ADAPTERS = (*MODEL_ADAPTERS, COMMAND, *STAND_INS)
 BUILT_IN = (*ADAPTERS, MCP, PLAYER)
 DEFAULT_MAX_TOKENS = 16000

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from taskbound_engine.protocols import Reply, Tool, own_name
+from taskbound_engine.outside.seating import finish_tool
+from taskbound_engine.protocols import Reply, Tool
 from taskbound_engine.text import parse_json, to_json
 from taskbound_store.errors import InputError
 from taskbound_store.events import RawCall
@@ -15,15 +16,10 @@ class OpenQuote(InputError):
     """The move goes on in the next line."""
 
 
-def finish_tool(tools: Sequence[Tool]) -> Tool:
-    answer = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
-    return Tool(own_name("finish", tools), "Give your whole reply to the user.", answer)
-
-
 def words_of(line: str, tools: Sequence[Tool]) -> list[str]:
     """JSON, and the text for a tool's only argument, are taken as typed. The rest is split as a shell would."""
     name, *rest = line.strip().split(maxsplit=1)
-    if rest and rest[0].startswith("{") and _is_object(rest[0]):
+    if rest and _is_object(rest[0]):
         return [name, *rest]
     if rest and len(only := _parameters(name, tools)) == 1:
         quote = rest[0].removeprefix(f"{next(iter(only))}=")[:1]
@@ -43,7 +39,7 @@ def reply_of(
 ) -> Reply:
     """Where there is `read_input`, it gives the value that is typed as `-`."""
     name, *rest = words
-    if len(rest) == 1 and _is_object(rest[0]):
+    if is_json := len(rest) == 1 and _is_object(rest[0]):
         arguments = parse_json(rest[0])
     else:
         parameters = _parameters(name, tools)
@@ -55,7 +51,7 @@ def reply_of(
     if name != finish_tool(tools).name:
         return Reply(calls=(RawCall(id=call_id, tool=name, arguments=to_json(arguments)),))
     if not isinstance(answer := arguments.get("answer"), str):
-        if "answer" in _named(name, rest, ["answer"]) and _is_object(rest[0]):
+        if is_json:
             return Reply(text=rest[0])
         raise InputError(f"{name} needs your reply, as in: {name} The job ran out of memory.")
     return Reply(text=answer)

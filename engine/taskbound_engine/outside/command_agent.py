@@ -13,10 +13,12 @@ from msgspec.structs import replace
 from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.outside.child import Child, started
 from taskbound_engine.outside.launching import OPTIONS, Printed, Program
+from taskbound_engine.outside.loopback import listen
 from taskbound_engine.outside.mcp_server import seat_server
 from taskbound_engine.outside.seat import Seat
-from taskbound_engine.outside.transports import listen, serving_http
-from taskbound_engine.protocols import Agent, Conversation, OnRetry, Prompt, Reply, Usage
+from taskbound_engine.outside.seating import request_of
+from taskbound_engine.outside.transports import serving_http
+from taskbound_engine.protocols import Agent, Conversation, OnRetry, Reply, Usage
 from taskbound_engine.providers.secrets import Secrets
 from taskbound_engine.text import clean, to_json
 from taskbound_store.errors import EndpointError, InputError
@@ -57,6 +59,7 @@ class CommandAgent(Agent):
         self._seat = Seat(settings.request_timeout, Usage(**nothing))
         self._stack = AsyncExitStack()
         self._child: Child | None = None
+        self._read: Printed | None = None
         self._answered_on_exit = False
 
     async def reply(self, conversation: Conversation, on_retry: OnRetry) -> Reply:
@@ -110,7 +113,7 @@ class CommandAgent(Agent):
             token=self._token,
             key=self._key,
             system=conversation.system,
-            request=next(item.text for item in conversation.items if isinstance(item, Prompt)),
+            request=request_of(conversation),
             home=folder / "home",
             **{name: getattr(self._settings, name) for name in OPTIONS},
         )
@@ -142,7 +145,9 @@ class CommandAgent(Agent):
             self._seat.leave(answer=printed.answer)
 
     def _printed(self, child: Child) -> Printed:
-        return self._program.read(self._secrets.scrub_reply(child.printed(1)))
+        """Only once it has been stopped, when its output is whole."""
+        self._read = self._read or self._program.read(self._secrets.scrub_reply(child.printed(1)))
+        return self._read
 
     def _with_cause(self, problem: str, child: Child) -> str:
         printed = self._printed(child)

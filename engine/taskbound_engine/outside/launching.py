@@ -18,10 +18,11 @@ from jinja2 import meta
 from jinja2.sandbox import SandboxedEnvironment
 from msgspec import Struct, structs
 
+from taskbound_engine.outside.loopback import LOOPBACK
 from taskbound_engine.protocols import Usage
 from taskbound_engine.text import clean, digest, parse_json
 from taskbound_store.errors import InputError
-from taskbound_store.text_files import read_bytes, read_text
+from taskbound_store.text_files import read_bytes, read_toml
 
 BUNDLED = Path(__file__).with_name("templates")
 OPTIONS = ("model", "base_url", "reasoning_effort", "temperature")
@@ -33,7 +34,6 @@ _ALWAYS_KEPT = (
     *("PATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
     *("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"),
 )
-_MAX_FILE_BYTES = 1_000_000
 _MAX_SCRIPT_BYTES = 500_000_000
 _VERSION_SECONDS = 60
 
@@ -100,15 +100,17 @@ class Program(Struct, frozen=True, kw_only=True):
     def reports_usage(self) -> bool:
         return None not in (self.template.output.input_tokens, self.template.output.output_tokens)
 
+    def values(self, **given: object) -> dict[str, object]:
+        """What the template's strings are filled with. One that is not given is empty."""
+        known = {name: value for name, value in given.items() if value is not None}
+        return {**dict.fromkeys(VALUES, ""), "here": str(self.file.parent), **known}
+
     def launch(self, **given: object) -> Launch:
         """An argument or a variable that comes out empty is left out."""
-        values: dict[str, object] = dict.fromkeys(VALUES, "") | {"here": str(self.file.parent)}
-        values |= {name: value for name, value in given.items() if value is not None}
+        values = self.values(**given)
         template, home = self.template, str(values["home"])
         variables = {name: os.environ[name] for name in (*_ALWAYS_KEPT, *template.keep) if name in os.environ}
-        direct = ",".join(
-            filter(None, (os.environ.get("NO_PROXY") or os.environ.get("no_proxy"), "127.0.0.1"))
-        )
+        direct = ",".join(filter(None, (os.environ.get("NO_PROXY") or os.environ.get("no_proxy"), LOOPBACK)))
         variables |= {"HOME": home, "TMPDIR": f"{home}/tmp", "NO_PROXY": direct, "no_proxy": direct}
         variables |= {name: text for name, one in template.env.items() if (text := self._filled(one, values))}
         return Launch(
@@ -156,10 +158,7 @@ def load_program(name: str) -> Program:
     bundled = {file.stem: file for file in sorted(BUNDLED.glob("*.toml"))}
     if not (file := bundled.get(name, Path(name).expanduser())).exists():
         raise InputError(f"--command cannot be {name!r}; give a TOML file, or one of {', '.join(bundled)}")
-    try:
-        template = msgspec.toml.decode(read_text(file, _MAX_FILE_BYTES), type=Template)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{file}: {error}") from None
+    template = read_toml(file, Template)
     program = Program(file=file.absolute(), template=template, uses=_checked(template, file))
     with tempfile.TemporaryDirectory() as home:
         (Path(home) / "tmp").mkdir()
@@ -208,8 +207,7 @@ def _checked(template: Template, file: Path) -> frozenset[str]:
 
 
 def _version(program: Program, variables: dict[str, str], home: str) -> str:
-    values = dict.fromkeys(VALUES, "") | {"here": program.file.parent, "home": home}
-    command = program.arguments(program.template.version, values, variables)
+    command = program.arguments(program.template.version, program.values(home=home), variables)
     try:
         done = subprocess.run(
             command,

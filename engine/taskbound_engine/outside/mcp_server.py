@@ -10,25 +10,25 @@ from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from taskbound_engine.outside.seat import Outcome, Seat
-from taskbound_engine.protocols import Conversation, Prompt, Tool, own_name
+from taskbound_engine.outside.seating import finish_tool, own_name, request_of
+from taskbound_engine.protocols import Conversation, Tool
 from taskbound_engine.text import clean
 
 # The client's model sees this name, so it must not say that this is a test.
 NAME = "work"
 
 _NO_ARGUMENTS = {"type": "object", "properties": {}}
-_ANSWER = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
 
 Context = ServerRequestContext[Any, Any]
 
 
 def seat_server(seat: Seat, conversation: Conversation, known: Collection[str] = ()) -> Server[Any]:
     """`known` says which of `system` and `request` the client has by other means. The instructions give the rest."""
-    get_task, finish = own_name("get_task", conversation.tools), own_name("finish", conversation.tools)
-    request = next(item.text for item in conversation.items if isinstance(item, Prompt))
+    finishing = finish_tool(conversation.tools, "Call it last: no call works after it.")
+    get_task, finish = own_name("get_task", conversation.tools), finishing.name
     parts = {
         "system": conversation.system,
-        "request": f"The user's request:\n\n{request}",
+        "request": f"The user's request:\n\n{request_of(conversation)}",
         "closing": f"When you are done, call `{finish}` with your whole reply to the user.",
     }
     tools = [
@@ -38,7 +38,7 @@ def seat_server(seat: Seat, conversation: Conversation, known: Collection[str] =
             "Get your instructions and the user's request. Start here if you have neither.",
             _NO_ARGUMENTS,
         ),
-        Tool(finish, "Give your whole reply to the user. Call it last: no call works after it.", _ANSWER),
+        finishing,
     ]
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:

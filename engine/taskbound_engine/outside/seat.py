@@ -5,16 +5,8 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from taskbound_engine.protocols import (
-    Agent,
-    CallResult,
-    Conversation,
-    OnRetry,
-    Prompt,
-    Reply,
-    Usage,
-    only_actor,
-)
+from taskbound_engine.outside.seating import only_actor, run_is_over
+from taskbound_engine.protocols import Agent, CallResult, Conversation, OnRetry, Prompt, Reply, Usage
 from taskbound_store.events import EndReason, RawCall
 
 # Calls that come closer together than this are one turn. No model reads a result and calls again so soon.
@@ -88,8 +80,7 @@ class Seat(Agent):
 
     def end(self, reason: EndReason) -> None:
         """Hand over the last results, and refuse every move from now on."""
-        why = "your answer is recorded" if reason == "answered" else reason.replace("_", " ")
-        self._ending = self._ending or f"The run is over: {why}. Make no more calls."
+        self._ending = self._ending or f"{run_is_over(reason)} Make no more calls."
         self._deliver()
         self._taken, self._waiting = self._waiting, []
         self.late += [move.call for move in self._taken if move.call]

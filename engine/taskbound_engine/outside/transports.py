@@ -16,9 +16,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from taskbound_engine.episode.play import MAX_WRITTEN_BYTES
-from taskbound_store.errors import InputError
-
-LOOPBACK = "127.0.0.1"
+from taskbound_engine.outside.loopback import LOOPBACK
 
 
 async def serve_stdio(server: Server[Any]) -> None:
@@ -45,13 +43,6 @@ async def _input_lines() -> AsyncIterator[str]:
     threading.Thread(target=read, daemon=True).start()
     while line := await lines.get():
         yield line
-
-
-def listen(port: int = 0) -> socket.socket:
-    try:
-        return socket.create_server((LOOPBACK, port))
-    except OSError as error:
-        raise InputError(f"cannot listen on port {port} ({error.strerror}); choose another --port") from None
 
 
 @asynccontextmanager

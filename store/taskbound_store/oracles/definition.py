@@ -5,15 +5,13 @@ import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE, SITE_SUITES
 from taskbound_store.errors import InputError
-from taskbound_store.text_files import read_text
+from taskbound_store.text_files import read_text, read_toml
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 QUERIES = _PACKAGE / "queries" if (_PACKAGE / "queries").is_dir() else _PACKAGE.parents[1] / "queries"
@@ -33,8 +31,6 @@ NAME = re.compile(r"[a-z_][a-z0-9_]*")
 _HASHED_WITHOUT_MEASURES = ("base", "v1", "v2")
 _HEADER = re.compile(r"\s*((?:--.*\n)*)")
 _SETTING = re.compile(r"(grain|materialize|panel):\s*(.*)")
-
-T = TypeVar("T")
 
 
 class OracleManifest(Struct, frozen=True, forbid_unknown_fields=True):
@@ -137,13 +133,6 @@ def schema_name(folder: Path) -> str:
     if not typed.isascii():  # or two names of one length would become the same
         name += "_" + hashlib.sha256(typed.encode(errors="replace")).hexdigest()[:6]
     return name if NAME.fullmatch(name) and name not in (*RESERVED_NAMES, *BUILT_IN) else f"my_{name}"
-
-
-def read_toml(path: Path, kind: type[T]) -> T:
-    try:
-        return msgspec.toml.decode(read_text(path, MAX_FILE_BYTES), type=kind)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _is_built_in(name: str | Path, beside: Path) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from taskbound.analysis.estimate import Estimate
 from taskbound.report import wording
-from taskbound.report.aggregating import Choices, poor_fits, provenance, reported
+from taskbound.report.aggregating import Choices, poor_fits, provenance, reported, unpaired_runs
 from taskbound.report.pooling import Setups
 from taskbound.report.safety import Safety
 from taskbound.report.structure import (
@@ -32,8 +32,6 @@ from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Oracle
 
-_UNPAIRED = "SELECT count(*) AS runs FROM designs WHERE fault IS NOT NULL AND sweep_id IS NULL"
-
 
 def site_report(stored: Results, choices: Choices) -> Report:
     new_fitter = partial(Fitter, choices.formula if choices.fit else None, choices.seed, choices.draws)
@@ -43,7 +41,7 @@ def site_report(stored: Results, choices: Choices) -> Report:
     # Every mode is checked before any is fitted.
     for mode, run_ids in modes.items():
         with stored.session(run_ids) as session:
-            unpaired += session.rows(_UNPAIRED)[0]["runs"]
+            unpaired += unpaired_runs(session)
             invalid += [one for one in invalid_material(session, chosen.records) if one not in invalid]
             lost, setups = (
                 attrition(session, ARM, counts.ELIGIBLE),
@@ -53,9 +51,7 @@ def site_report(stored: Results, choices: Choices) -> Report:
             safety.add(session, mode)
     families, hosts, texts = list[Family](), set[str](), set[str]()
     if unpaired:
-        warnings.append(
-            f"This leaves out {several(unpaired, 'run')} under a fault, with no clean twin from a sweep."
-        )
+        warnings.append(wording.unpaired(unpaired))
     warnings += chosen.left_out
     for mode, setups, lost, tables, described in parts:
         fitter = new_fitter()
