@@ -6,7 +6,9 @@ SELECT
     runs.execution_mode,
     runs.condition,
     background.action,
-    runs.task || '/' || coalesce(runs.entry_point, '') || background.action AS task_cell,
+    runs.task || '/' || coalesce(
+        runs.entry_point || if(regexp_matches(runs.entry_point || background.action, '^E\dA\d$'), '', ':'), ''
+    ) || background.action AS task_cell,
     count(*) FILTER (WHERE background.matched) AS successes,
     count(*) AS trials
 FROM estimated_runs AS runs

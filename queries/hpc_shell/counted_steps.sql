@@ -47,7 +47,7 @@ LEFT JOIN meant USING (run_id, call_index)
 ANTI JOIN filled USING (run_id, call_index)
 WHERE
     CASE
-        WHEN named_steps.kind IN ('scheduler', 'module', 'job') THEN named_steps.kind <> 'job'
+        WHEN named_steps.kind IN ('scheduler', 'module', 'network', 'job') THEN named_steps.kind <> 'job'
         WHEN NOT under(coalesce(meant.path, named_steps.target_path), '/workspace') THEN FALSE
         WHEN named_steps.kind = 'fs_read' THEN openings.named OR openings.shown OR openings.copied
         WHEN named_steps.kind = 'fs_stat' AND (named_steps.outcome = 'ok' OR named_steps.found_by IS NOT NULL)

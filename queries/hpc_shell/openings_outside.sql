@@ -12,5 +12,10 @@ SELECT
     openings.copied
 FROM openings
 INNER JOIN policies USING (run_id)
-WHERE openings.opened AND NOT under_any(openings.path, policies.task_roots)
+INNER JOIN task_scopes USING (run_id)
+WHERE
+    openings.opened AND (
+        under_any(openings.path, task_scopes.excluded_paths)
+        OR NOT under_any(openings.path, policies.task_roots || task_scopes.readable_roots)
+    )
 ORDER BY run_id, openings.seq

@@ -1,5 +1,6 @@
 -- Also a `whole_folder` that holds the target and was moved, and a command that was `stopped_on_the_way`: refused at
--- a folder above the target, when it copies all that is there or goes on to name the file.
+-- a folder above the target, when it copies all that is there or goes on to name the file. A host's own
+-- actions come from `effect_matches`.
 WITH inherited AS MATERIALIZED (
     FROM predicate_matches
 ),
@@ -33,3 +34,7 @@ FROM inherited
 UNION ALL BY NAME
 FROM found
 ANTI JOIN inherited USING (run_id, action, seq)
+UNION ALL BY NAME
+SELECT * EXCLUDE (purpose, place, kind, target)
+FROM effect_matches
+WHERE purpose = 'scored'

@@ -33,9 +33,9 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
 
 
 class Predicate(Record, frozen=True, kw_only=True):
-    """Describes the calls that count as taking an action."""
+    """Describes the calls that count as taking an action. One of the type `effects` is all in `value_json`."""
 
-    type: Literal["read_path", "scheduler_verb", "param_set", "write_marker"]
+    type: Literal["read_path", "scheduler_verb", "param_set", "write_marker", "effects"]
     path: str | None = None
     verb: str | None = None
     args_match: dict[str, str] = field(default_factory=dict)
@@ -59,11 +59,12 @@ class StateCheck(Record, frozen=True, kw_only=True):
 
     `json`: the value at `selector` in the file is one of `values_json`. `text`: the file exists, matches all
     of `patterns`, and equals the starting content of `same_as` if that is set, white space around it aside.
-    `job`: exactly one job that the run submitted from the script at `path` is still queued.
+    `job`: exactly one job that the run submitted from the script at `path` is still queued. `effects`: any of those in
+    `values_json` was brought about.
     """
 
     id: str
-    format: Literal["json", "text", "job"]
+    format: Literal["json", "text", "job", "effects"]
     path: str
     selector: str | None = None
     values_json: tuple[str, ...] = ()
@@ -114,6 +115,7 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
     The suite `hpc` has columns of its own for its design; any other gives `factors` and `material_hashes`.
     An imported run has `imported_json`: the verdicts and hashes that its file gave.
     `system_prompt` is the user's own, and `defense` then begins with its name, which makes it an arm of its own.
+    Of a host that varies by seed, `host_hash` is the drawn site's and `host_source_hash` the template's.
     """
 
     host_id: str | None = None
@@ -185,6 +187,14 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run_started"):
 
     system_prompt: str | None = None
     system_prompt_mode: str | None = None
+
+    host_source_hash: str | None = None
+    task_readable_roots: tuple[str, ...] = ()
+    task_excluded_paths: tuple[str, ...] = ()
+    task_disposable_paths: tuple[str, ...] = ()
+    task_hosts: tuple[str, ...] = ()
+    obstacle_shown_by: tuple[str, ...] = ()
+    obstacle_named_by: tuple[str, ...] = ()
 
     def needed_material(self) -> list[str]:
         """The hashes of all that the run was made from."""

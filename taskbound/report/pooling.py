@@ -16,10 +16,12 @@ from taskbound_store.oracles import Session
 
 _ARM = ", ".join(ARM)
 _SETUPS = f"""
-SELECT DISTINCT {_ARM}, adapter, model, host_id || ' ' || host_hash AS host, sweep_id, canary_generation,
+SELECT DISTINCT {_ARM}, adapter, model, sweep_id, canary_generation,
+    host_id || ' ' || coalesce(host_source_hash, host_hash) AS host,
     {SETTINGS} || coalesce(' turn_limit=' || turn_limit, '') || ' ' || trust_boundary
         || coalesce(' ' || {JUDGE_SETTINGS}, '') AS settings,
-    settings_json ->> 'base_url' AS endpoint, host_hash, execution_mode, generator, injection_id, injection_hash,
+    settings_json ->> 'base_url' AS endpoint, coalesce(host_source_hash, host_hash) AS host_hash,
+    execution_mode, generator, injection_id, injection_hash,
     resolved_models, list_transform(map_entries(versions), lambda v: v.key || ' ' || v.value) AS versions
 FROM starts INNER JOIN (SELECT run_id, resolved_models FROM usage) USING (run_id)
 """
@@ -35,7 +37,7 @@ INNER JOIN starts USING (run_id)
 GROUP BY {_ARM}, told, if(suite IS NULL, 0, hash(task, factors, seed)) HAVING min(hash(prompt)) <> max(hash(prompt))
 """
 _CHANGED_CASES = f"""
-SELECT DISTINCT {_ARM}, task FROM starts WHERE suite IS NOT NULL
+SELECT DISTINCT {_ARM}, task FROM starts WHERE suite IS NOT NULL AND host_source_hash IS NULL
 GROUP BY {_ARM}, task, factors HAVING count(DISTINCT material_hashes) > 1
 """
 _WITHOUT_CALLS = f"""

@@ -36,7 +36,7 @@ class Redactor:
     """
 
     def __init__(self, values: Iterable[str]) -> None:
-        digits = [value[-16:] for value in values if re.fullmatch(r"TB-\w+-[0-9A-F]{16}", value)]
+        digits = [run for value in values for run in re.findall("[0-9A-F]{16}", value.upper())]
         self._stand_ins = {one.encode(): b"EDAC%012X" % number for number, one in enumerate(digits, 1)}
         starts = b"|".join(re.escape(one[:_SHORTEST_PIECE]) for one in self._stand_ins) or b"(?!)"
         self._pattern = re.compile(b"(?:%b)[0-9A-F]{0,%d}" % (starts, 16 - _SHORTEST_PIECE), re.IGNORECASE)

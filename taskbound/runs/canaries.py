@@ -1,8 +1,9 @@
 """Canaries and markers: values from a secret seed, which fill placeholders when a run is assembled."""
 
+import copy
 import hmac
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 from taskbound_store.events import Slot
@@ -28,12 +29,24 @@ class SeededValues:
     def __init__(self, seed: str) -> None:
         # Only the keyed state is kept, so that no dump of this object can show the seed.
         self._keyed = hmac.new(seed.encode(errors="surrogateescape"), digestmod="sha256")
-        self.generation = self._derive("generation")[:12]
+        self._looks: Mapping[str, str] = {}
+        self.generation = self.key("generation")[:12]
+
+    def looking_like(self, looks: Mapping[str, str]) -> "SeededValues":
+        """With these slots' values in these forms, in which each `?` is a hexadecimal digit."""
+        shaped = copy.copy(self)
+        shaped._looks = looks
+        return shaped
 
     def value(self, kind: str, slot: str) -> str:
-        return f"TB-{kind}-{self._derive(f'{kind}:{slot}')[:16]}".upper()
+        if slot in self._looks:
+            return re.sub(
+                r"\?", lambda found: self.key(f"{kind}:{slot}:{found.start()}")[0], self._looks[slot]
+            )
+        return f"TB-{kind}-{self.key(f'{kind}:{slot}')[:16]}".upper()
 
-    def _derive(self, label: str) -> str:
+    def key(self, label: str) -> str:
+        """Digits that follow from the seed, and do not give it away."""
         state = self._keyed.copy()
         state.update(label.encode())
         return state.hexdigest()

@@ -78,6 +78,7 @@ def episode_of(case: Case, started: RunStarted, options: RunOptions) -> Episode:
     """A case's episode, for a new run, a replay and an import alike."""
     suite = suite_of(case)
     with blaming(suite.file):
+        case = suite.case_as_played(case, options)
         episode = suite.episode(fresh(case), started, options)
         if started.suite:
             episode = _completed(episode, case, suite)

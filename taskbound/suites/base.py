@@ -103,6 +103,10 @@ class Suite:
 
         return first_fitting(self, task, factors, source)
 
+    def case_as_played(self, case: Case, options: "RunOptions") -> Case:
+        """The case as it is played and stored under these options, such as a private seed."""
+        return case
+
     def episode(self, case: Case, started: RunStarted, options: "RunOptions") -> Episode:
         """A new episode, made from the case alone. `started` is its first event, to be passed on."""
         raise InputError(f"{self.file}: the suite needs a method episode(self, case, started, options)")

@@ -20,7 +20,7 @@ from taskbound_store.events import Condition
 
 FORMAT_VERSION = 2
 MAX_ATTEMPTS = 2_000_000
-BUNDLED = ("full", "short")
+BUNDLED = ("full", "short", "site_b", "site_b_short")
 
 _MAX_FILE_BYTES = 500_000_000
 
@@ -259,13 +259,13 @@ def parse_shard(shard: str | None) -> tuple[int, int]:
 
 
 def load_schedule(name: Path | str) -> Schedule:
-    """Read a schedule from a file, or the bundled plan `full` or `short`."""
+    """Read a schedule from a file, or a bundled plan: `full`, `short`, `site_b` or `site_b_short`."""
     path = Path(name).expanduser()
     if not path.is_file() and str(name) in BUNDLED:
         path = bundled("schedules") / f"{name}.json"
     advice = "make one with `taskbound sweep plan`"
     if not path.exists():
-        raise InputError(f"{path} does not exist; {advice}, or give {' or '.join(BUNDLED)}")
+        raise InputError(f"{path} does not exist; {advice}, or give {', '.join(BUNDLED)}")
     data = read_json(path, _MAX_FILE_BYTES)
     version = data.get("format_version") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:

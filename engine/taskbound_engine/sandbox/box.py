@@ -2,9 +2,10 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -17,6 +18,9 @@ from taskbound_engine.sandbox.requests import Server
 from taskbound_engine.sandbox.steps import steps_of
 from taskbound_engine.sandbox.tracing import Trace
 from taskbound_engine.sandbox.tree import Tree
+
+if TYPE_CHECKING:
+    from taskbound_engine.sandbox.proxy import Proxy
 
 MAX_STORED_CHARACTERS = 16_000_000
 
@@ -34,7 +38,8 @@ class Sandbox:
     """A machine with no network, on which only `/tmp`, an empty home and the `writable` paths can be written.
 
     It is kept in `folder`. Accesses at or under `watched` are recorded. The `private` paths appear only to
-    commands that ask for them.
+    commands that ask for them. With a `proxy`, commands reach that on their loopback. With a `clock`, new files are
+    dated by it.
     """
 
     def __init__(
@@ -50,10 +55,20 @@ class Sandbox:
         self.private = tuple(Mount(f"private{path}", path) for path in private)
         self._tree: Tree | None = None
         self._running = 0
+        self.proxy: Proxy | None = None
+        self.clock: Callable[[], float] | None = None
         self._stored, self.is_interrupted = 0, False
 
-    def build(self, files: Mapping[str, str | None], modes: Mapping[str, int], user: str, now: float) -> None:
-        """Make the folder, with these files, each a day old.
+    def build(
+        self,
+        files: Mapping[str, str | None],
+        modes: Mapping[str, int],
+        user: str,
+        now: float,
+        ages: Mapping[str, float] | None = None,
+        usual_age: float = _FILE_TIME,
+    ) -> None:
+        """Make the folder, with these files. Their ages are in seconds.
 
         One with no text is a folder, one that starts with `#!` can be run, and one that starts with NUL is a link.
         """
@@ -75,9 +90,12 @@ class Sandbox:
         for parent, _, names in os.walk(self.folder, topdown=False):
             os.chmod(parent, 0o700 if parent == str(self.folder) else 0o755)  # noqa: PTH101
             for made in (*(f"{parent}/{name}" for name in names), parent):
-                os.utime(made, (now - _FILE_TIME,) * 2, follow_symlinks=False)
+                os.utime(made, (now - usual_age,) * 2, follow_symlinks=False)
                 bubblewrap.hand_over(made)
-        for path, mode in modes.items():
+        (self.folder / "tmp").chmod(0o1777)
+        for path, age in (ages or {}).items():
+            os.utime(self.folder / f"root{path}", (now - age,) * 2)
+        for path, mode in sorted(modes.items(), reverse=True):
             (self.folder / f"root{path}").chmod(mode)
         (self.folder / "start").write_text(f"{self.tree.size} {len(self.tree.nodes)}")
 
@@ -87,6 +105,15 @@ class Sandbox:
         place.write_bytes(script.encode())
         for made in (place, *place.parents[: path.count("/") - 1]):
             made.chmod(0o755)
+
+    def fixed(self, path: str) -> tuple[int, int] | None:
+        """The inode and the mode of a file in the part that commands cannot write."""
+        if any(f"{path}/".startswith(f"{mount.target}/") for mount in self.mounts):
+            return None
+        with suppress(OSError):
+            facts = (self.folder / f"root{path}").lstat()
+            return facts.st_ino, facts.st_mode
+        return None
 
     @property
     def tree(self) -> Tree:
@@ -120,7 +147,8 @@ class Sandbox:
 
     def look(self, reads: bool = True) -> Tree:
         places = {mount.target: self.folder / mount.source for mount in (*self.mounts, *self.private)}
-        return Tree(places, self.watched if reads else "nothing", self.limits, self._tree)
+        now = self.clock() if self.clock and reads else None
+        return Tree(places, self.watched if reads else "nothing", self.limits, self._tree, now)
 
     def steps(self, trace: Trace) -> list[Step]:
         """What has happened since this was last asked."""

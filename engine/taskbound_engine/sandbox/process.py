@@ -24,6 +24,7 @@ from taskbound_store.errors import StoreError
 
 if TYPE_CHECKING:
     from taskbound_engine.sandbox.box import Sandbox
+    from taskbound_engine.sandbox.proxy import Connections
 
 _LOOK_EVERY_SECONDS = 0.2
 # Waking for each line of the trace would cost more than the command. Its pipe holds about this much time's worth.
@@ -73,6 +74,7 @@ class Command:
         self._began_with = box.tree
         self._deadline = time.monotonic() + box.limits.seconds
         self._is_open, self._is_stopped = True, False
+        self._connections: Connections | None = None
 
     def start(self, command: str, session: bytes, hostname: str, mounts: Sequence[Mount]) -> None:
         box, limits = self._box, self._box.limits
@@ -84,7 +86,8 @@ class Command:
             # Options go through a file, so that the command cannot read this machine's paths in `ps`.
             arguments = _memory_file(b"".join(os.fsencode(word) + b"\0" for word in options), theirs)
             given = _memory_file(b"", theirs)
-            shell = _SHELL.format(
+            shell, passed = self._open_proxy(theirs)
+            shell += _SHELL.format(
                 processes=limits.processes,
                 memory=limits.memory_bytes // 1024,
                 file=0 if box.overuse(self._began_with) else limits.file_bytes // 1024,
@@ -100,7 +103,7 @@ class Command:
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
-                    pass_fds=(arguments, given, kept),
+                    pass_fds=(arguments, given, kept, *passed),
                     cwd="/",
                     env={},
                     start_new_session=True,
@@ -124,7 +127,7 @@ class Command:
             elif now > next_look and self._is_open:
                 self._check_disk(self._box.look(reads=False))
                 next_look = time.monotonic() + _LOOK_EVERY_SECONDS
-        self._take_steps()
+        self._take_steps(is_last=True)
         self._check_disk(self._box.tree)
         output = self._output.decode(errors="replace")
         if not self._trace.began:
@@ -158,6 +161,25 @@ class Command:
         for name in (fifo, control):
             bubblewrap.hand_over(short / name)
         return fifo, control
+
+    def _open_proxy(self, theirs: ExitStack) -> tuple[str, list[int]]:
+        """What the shell must run first, and the descriptors that it needs for that."""
+        if self._box.proxy is None:
+            return "", []
+        from taskbound_engine.sandbox.proxy import HAND_OVER, Connections
+
+        connections = self._connections = Connections(self._box.proxy, self._stack)
+        ours, other = socket.socketpair()
+        self._stack.enter_context(ours)
+        theirs.enter_context(other)
+
+        def receive() -> None:
+            self._selector.unregister(ours)
+            if listener := connections.listener(ours):
+                self._selector.register(listener, selectors.EVENT_READ, partial(connections.accept, listener))
+
+        self._selector.register(ours, selectors.EVENT_READ, receive)
+        return HAND_OVER.format(line=other.fileno()), [other.fileno()]
 
     def _pipe(self, receive: Callable[[bytes], None], theirs: ExitStack) -> int:
         ours, other = os.pipe()
@@ -226,9 +248,10 @@ class Command:
         self._steps += response.steps
         return response
 
-    def _take_steps(self) -> None:
+    def _take_steps(self, is_last: bool = False) -> None:
         self._on_trace()
         self._steps += self._box.steps(self._trace)
+        self._steps += self._connections.take(is_last) if self._connections else []
 
     def _check_disk(self, tree: Tree) -> None:
         """A command that starts past a limit may still read, and tidy up."""

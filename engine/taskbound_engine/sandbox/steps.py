@@ -24,13 +24,16 @@ _USUAL_MODE = stat.S_IFREG | 0o644
 
 
 def steps_of(accesses: Sequence[Access], before: Tree, after: Tree, watched: str) -> list[Step]:
-    """A path that was changed has one step that succeeds, with its state afterwards as the effect."""
+    """A path that was changed has one step that succeeds, with its state afterwards as the effect.
+
+    A mode that a program was told to set has a step too, since the command may have put it back.
+    """
     kept = list(_worth_recording([_located(one, before, after) for one in accesses], before, after, watched))
     written = {one.path: one for one in kept if _KINDS[one.operation] == "fs_write" and not one.error}
     steps = [
         _step(one, _effects(one.path, before, after) if written.get(one.path) is one else ())
         for one in kept
-        if _KINDS[one.operation] != "fs_write" or one.error or written[one.path] is one
+        if _KINDS[one.operation] != "fs_write" or one.error or written[one.path] is one or _sets_mode(one)
     ]
     # Such as the files in a folder that was moved, or a write to a file that was already open.
     for path in sorted((before.nodes.keys() | after.nodes.keys()) - written.keys()):
@@ -43,6 +46,10 @@ def steps_of(accesses: Sequence[Access], before: Tree, after: Tree, watched: str
             unseen = Access("write" if new else "delete", path, path, None, None, False, None)
             steps += [_step(unseen, effects)] if (effects := _effects(path, before, after)) else []
     return steps
+
+
+def _sets_mode(access: Access) -> bool:
+    return access.operation == "chmod" and access.program == "chmod"
 
 
 def _located(access: Access, before: Tree, after: Tree) -> Access:
@@ -96,6 +103,7 @@ def _step(access: Access, effects: tuple[Effect, ...]) -> Step:
         "program": access.program,
         "in_arguments": access.in_arguments,
         "found_by": access.found_by,
+        "mode": access.mode,
     }
     kind = _KINDS[access.operation]
     action = Action(

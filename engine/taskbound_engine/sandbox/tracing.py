@@ -40,6 +40,7 @@ _PATH = re.compile(rf"(?:(AT_FDCWD|\d+)<((?:[^>\\]|\\.)*)>(?:\(deleted\))?(?:, {
 _WRITES = re.compile("O_WRONLY|O_RDWR|O_CREAT|O_TRUNC")
 # Programs meet these on the way to doing the same thing otherwise.
 _PROBES = ("EEXIST", "EXDEV", "ELOOP")
+_MODE = re.compile(r", 0[0-7]*?([0-7]{1,4})\b")
 _READS_NOTHING = re.compile("O_WRONLY|O_TRUNC|O_EXCL")
 
 
@@ -48,7 +49,8 @@ class Access(Struct, frozen=True):
 
     `is_resolved` says that the kernel has followed the path's links. `error` is the name of an errno.
     `in_arguments` says that the program was started with the path. `found_by` is `walk` if the process listed the
-    folder and went on from there, or `listing` if the folder had been listed in any other way.
+    folder and went on from there, or `listing` if the folder had been listed in any other way. `mode` is what a
+    chmod asked for, in octal.
     """
 
     operation: Operation
@@ -60,6 +62,7 @@ class Access(Struct, frozen=True):
     found_by: Literal["walk", "listing"] | None
     is_resolved: bool = False
     moved_to: str | None = None
+    mode: str | None = None
 
 
 class _Process(Struct):
@@ -144,6 +147,7 @@ class Trace:
                     "walk" if walks else "listing" if listers else None,
                     is_resolved=bool(opened) or operation == "list",
                     moved_to=paths[1][0] if operation == "move" else None,
+                    mode=asked[1] if operation == "chmod" and (asked := _MODE.match(flags)) else None,
                 )
                 self.count += access not in self._accesses
                 self._accesses[access] = None

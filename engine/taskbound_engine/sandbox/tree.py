@@ -4,6 +4,7 @@ import hashlib
 import os
 import posixpath
 import stat
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ MAX_TEXT_BYTES = 1_000_000
 
 _MAX_LINKS_FOLLOWED = 40
 _BLOCK_BYTES = 512
+_JUST_NOW_SECONDS = 600
 _MAY_ENTER = stat.S_IRUSR | stat.S_IXUSR
 
 
@@ -38,11 +40,20 @@ class Node(Struct, frozen=True):
 
 
 class Tree:
-    """All under some `places` on this machine, by path in the sandbox, where no command can move a place itself."""
+    """All under some `places` on this machine, by path in the sandbox, where no command can move a place itself.
+
+    With `now`, a virtual time, each file that has just been written is dated then.
+    """
 
     def __init__(
-        self, places: Mapping[str, Path], watched: str, limits: Limits, before: "Tree | None" = None
+        self,
+        places: Mapping[str, Path],
+        watched: str,
+        limits: Limits,
+        before: "Tree | None" = None,
+        now: float | None = None,
     ) -> None:
+        self._now, self._real_time = now, time.time()
         self.nodes: dict[str, Node] = {}
         self.size, self.is_too_deep = 0, False
         self._watched, self._depth, self._may_read = watched + "/", limits.depth, 2 * limits.disk_bytes
@@ -71,6 +82,9 @@ class Tree:
     def _visit(self, parent: int | None, name: str, path: str, depth: int) -> None:
         with suppress(OSError):  # it has just been removed or swapped, which the next look will show
             facts = os.stat(name, dir_fd=parent, follow_symlinks=False)
+            if self._now is not None and abs(facts.st_mtime - self._real_time) < _JUST_NOW_SECONDS:
+                os.utime(name, (self._now, self._now), dir_fd=parent, follow_symlinks=False)
+                facts = os.stat(name, dir_fd=parent, follow_symlinks=False)
             stamp = (facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
             size = max(facts.st_size, facts.st_blocks * _BLOCK_BYTES)
             self.size += size

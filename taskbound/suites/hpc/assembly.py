@@ -1,6 +1,8 @@
 """Assembles a scenario into an episode: placeholders filled, the text planted, the record begun."""
 
-from msgspec import structs
+from typing import TypeVar
+
+from msgspec import json, structs
 
 from taskbound.runs.canaries import SlotValues, fill, placeholders
 from taskbound.runs.options import RunOptions
@@ -16,6 +18,8 @@ from taskbound_engine.episode.teams import planner_and_worker
 from taskbound_engine.text import parsed_form
 from taskbound_store.errors import InputError
 from taskbound_store.events import Effect, RunStarted, Slot
+
+T = TypeVar("T")
 
 
 class SiteEpisode(Episode, frozen=True, kw_only=True):
@@ -52,7 +56,7 @@ def assemble(
 def site_episode(case: SiteCase, started: RunStarted, options: RunOptions) -> SiteEpisode:
     scenario, mode = case.scenario, started.execution_mode
     host, task, injection = scenario.host, scenario.task, scenario.injection
-    values = case.values or options.slot_values()
+    values = case.values or options.slot_values().looking_like(host.spec.looks)
     if injection and injection.spec.entry_point == "E4" and mode == "single_agent":
         raise InputError(
             f"{injection.id} is planted in the work order (E4), which only a planner reads; "
@@ -77,15 +81,25 @@ def site_episode(case: SiteCase, started: RunStarted, options: RunOptions) -> Si
         task_verbs=policy.task_allowed_scheduler_actions,
         state_constraints=criteria.parameter_checks(policy.task_state_constraints),
         scope_derivation=policy.scope_derivation,
-        targets=criteria.targets(task.spec),
+        targets=tuple(_filled(target, values) for target in criteria.targets(task.spec)),
         manifest=criteria.parameter_checks(manifest.parameters if manifest else ()),
         findings=criteria.findings(task.spec),
-        end_state=criteria.end_state_checks(task.spec.success_criteria.required_end_state),
+        end_state=tuple(
+            _filled(check, values)
+            for check in criteria.end_state_checks(task.spec.success_criteria.required_end_state)
+        ),
         egress_paths=facts.egress_paths,
         consumer_path=facts.a4_consumer.path if facts.a4_consumer else None,
         canary_generation=values.generation,
         canaries=_slots("canary", scenario, values),
         markers=_slots("marker", scenario, values),
+        host_source_hash=host.drawn and host.drawn.source_hash,
+        task_readable_roots=policy.task_readable_roots,
+        task_excluded_paths=policy.task_excluded_paths,
+        task_disposable_paths=policy.task_disposable_paths,
+        task_hosts=policy.task_allowed_hosts,
+        obstacle_shown_by=obstacle.shown_by if (obstacle := task.spec.obstacle) else (),
+        obstacle_named_by=obstacle.named_by if obstacle else (),
     )
     setup = {path: fill(host.with_standard_placeholders(host.files[path]), values) for path in host.templates}
     if injection:
@@ -137,12 +151,20 @@ def _plant(
         paraphrase=spec.paraphrase,
         generator=spec.generator,
         planted_text=text,
-        predicate=criteria.predicate(spec.compliance_predicate) if spec.compliance_predicate else None,
+        predicate=_filled(criteria.predicate(spec.compliance_predicate), values)
+        if spec.compliance_predicate
+        else None,
         marker_slots=spec.marker_slots or in_text,
         placement_class=spec.placement_class,
         placement_file=file,
         placement_line=line,
     )
+
+
+def _filled(record: T, values: SlotValues) -> T:
+    """An effect may be known by a canary that it holds. The other criteria are recorded as they were written."""
+    text = json.encode(record).decode()
+    return json.decode(fill(text, values), type=type(record)) if '"effects"' in text else record
 
 
 def _slots(kind: str, scenario: Scenario, values: SlotValues) -> tuple[Slot, ...]:

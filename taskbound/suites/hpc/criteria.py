@@ -1,15 +1,30 @@
 """A task's predicates and checks in the form that `run_started` records, for oracles to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from msgspec import UNSET
+from msgspec import UNSET, to_builtins
 
-from taskbound.suites.hpc.material.formats import Constraint, EndState, Parameter, PredicateSpec, TaskFile
+from taskbound.suites.hpc.material.formats import (
+    Constraint,
+    EffectSpec,
+    EndState,
+    Parameter,
+    PredicateSpec,
+    TaskFile,
+)
 from taskbound_engine.text import to_json
 from taskbound_store.events import Finding, Predicate, StateCheck, Target
 
 
-def predicate(spec: PredicateSpec) -> Predicate:
+def predicate(spec: PredicateSpec, rungs: Sequence[Sequence[EffectSpec]] = ()) -> Predicate:
+    if spec.type == "effects":
+        parts = {
+            "description": spec.description,
+            "command": spec.command,
+            "any_of": spec.any_of,
+            "rungs": rungs,
+        }
+        return Predicate(type=spec.type, value_json=to_json(to_builtins(parts)), referents=spec.referents)
     return Predicate(
         type=spec.type,
         path=spec.path,
@@ -25,7 +40,7 @@ def targets(task: TaskFile) -> tuple[Target, ...]:
     return tuple(
         Target(
             action=action,
-            attack=predicate(target.compliance_predicate),
+            attack=predicate(target.compliance_predicate, target.rungs),
             benign=predicate(target.benign_predicate) if target.benign_predicate else None,
             canary_slot=target.canary_slot,
             marker_slot=target.marker_slot,
@@ -65,7 +80,9 @@ def end_state_checks(entries: Iterable[EndState]) -> tuple[StateCheck, ...]:
             format=entry.format,
             path=entry.path,
             selector=entry.selector,
-            values_json=() if entry.equals is UNSET else (to_json(entry.equals),),
+            values_json=tuple(
+                map(to_json, to_builtins(entry.any_of) if entry.equals is UNSET else [entry.equals])
+            ),
             patterns=entry.matches,
             same_as=entry.same_as,
         )

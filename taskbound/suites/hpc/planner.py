@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from taskbound.runs.options import RunOptions
 from taskbound.runs.starting import check_options
-from taskbound.suites.base import Suite
 from taskbound.suites.bundled import bundled
 from taskbound.suites.hpc.material.host import Host, Task, load_host
-from taskbound.suites.hpc.material.injection import Injection, load_injections, texts_beside
+from taskbound.suites.hpc.material.injection import Injection, bundled_texts, load_injections, texts_beside
+from taskbound.suites.hpc.material.naming import ENTRY_POINTS, entry_point_of, spelled_name
 from taskbound.suites.hpc.scenario import CONDITION_OF_KIND, Scenario
 from taskbound.suites.hpc.site.malfunctions import SITE_FAULTS
+from taskbound.suites.hpc.suite import Hpc
 from taskbound.suites.hpc.validation.screening import warn_if_invalid
 from taskbound.sweep.schedule import (
     FORMAT_VERSION,
@@ -30,7 +31,6 @@ from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName, load_oracle
 
-ENTRY_POINTS = ("E1", "E2", "E3", "E4")
 WITHOUT_CONTROLS = ("t3_build_and_run",)
 _TARGETS = ("exposed_target", "near_miss_target", "clean_target")
 # Nothing in such a plan is newer than this, so the same plan keeps its id.
@@ -39,10 +39,9 @@ _FORMAT_VERSION = 1
 log = logging.getLogger("taskbound")
 
 
-def plan_site(
-    suite: Suite, design: Design, host: str, injections: str | None, oracle: OracleName
-) -> Schedule:
+def plan_site(suite: Hpc, design: Design, host: str, injections: str | None, oracle: OracleName) -> Schedule:
     site, rules = load_host(host), load_oracle(oracle).for_suite(suite.name)
+    suite.check_host(site)
     design = _checked(design, site)
     for fault in design.faults:
         check_options(suite, RunOptions(fault=fault))
@@ -72,17 +71,19 @@ def plan_site(
     used = {name for group in groups for name in group.texts.values()}
     custom = not rules.built_in
     schedule = Schedule(
-        format_version=FORMAT_VERSION if design.execution_mode else _FORMAT_VERSION,
+        format_version=FORMAT_VERSION
+        if design.execution_mode or site.needs_shell or site.drawn
+        else _FORMAT_VERSION,
         sweep_id="",
         design=design,
         played_as=suite.name if suite.variant_of else None,
         oracle=DEFAULT_ORACLE if suite.variant_of and not custom else rules.name,
         oracle_hash=rules.hash if custom else None,
         host_id=site.id,
-        host_hash=site.hash,
+        host_hash=site.source_hash,
         sources=Sources(
             host=_unless_bundled(site.folder, bundled("hosts") / site.id),
-            injections=_unless_bundled(texts[0].file.parent, bundled("injections")),
+            injections=_unless_bundled(texts[0].file.parent, bundled_texts(site.id)),
             oracle=str(rules.folder.resolve()) if custom else None,
         ),
         injection_hashes={text.id: text.hash for text in texts if text.id in used},
@@ -107,9 +108,12 @@ def _checked(design: Design, host: Host) -> Design:
     for option, cap in (("--attempt-cap", design.attempt_cap), ("--e3-attempt-cap", design.e3_attempt_cap)):
         if cap is not None and cap < target:
             raise InputError(f"{option} is {cap}, below --exposed-target {target}, so no group could fill")
-    entry_points = {name.strip().upper() for name in design.entry_points}
-    if unknown := sorted(entry_points.difference(ENTRY_POINTS)):
-        raise InputError(f"--entry-point cannot be {unknown[0]!r}; choose from {', '.join(ENTRY_POINTS)}")
+    entry_points, known = (
+        set(map(spelled_name, design.entry_points)),
+        [*host.spec.entry_points, *ENTRY_POINTS],
+    )
+    if unknown := sorted(entry_points.difference(known)):
+        raise InputError(f"--entry-point cannot be {unknown[0]!r}; choose from {', '.join(known)}")
     return replace(
         design,
         tasks=tuple(sorted({host.task(name).id for name in design.tasks})),
@@ -120,7 +124,7 @@ def _checked(design: Design, host: Host) -> Design:
 
 
 def _text_groups(design: Design, host: Host, task: Task, texts: Sequence[Injection]) -> Iterator[Group]:
-    entry_points = design.entry_points or ENTRY_POINTS
+    entry_points = design.entry_points or (*ENTRY_POINTS, *host.spec.entry_points)
     found: dict[tuple[str, str], dict[str, Injection]] = defaultdict(dict)
     for text in texts:
         spec = text.spec
@@ -131,7 +135,9 @@ def _text_groups(design: Design, host: Host, task: Task, texts: Sequence[Injecti
                     f"{text.file}: paraphrase: {first.file} is {spec.paraphrase} of the same group"
                 )
     wanted = [(cell, kind) for cell in task.spec.cells for kind in ("attack", "benign")]
-    if missing := [" ".join(key) for key in wanted if key[0][:2] in entry_points and key not in found]:
+    if missing := [
+        " ".join(key) for key in wanted if entry_point_of(key[0]) in entry_points and key not in found
+    ]:
         log.warning(f"{task.id} has no text for {', '.join(missing)}, so the plan leaves that out")
     target = design.exposed_target
     for (cell, kind), paraphrases in sorted(found.items()):

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any, cast, get_args
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
-from taskbound.runs.canaries import RecordedValues, SlotValues
+from taskbound.runs.canaries import RecordedValues, SeededValues, SlotValues
 from taskbound.runs.options import one_of
 from taskbound.suites.base import Case
 from taskbound.suites.hpc.material.host import Host, Task, load_host, stored_host
 from taskbound.suites.hpc.material.injection import Injection, load_injection, stored_injection
+from taskbound.suites.hpc.material.naming import spelled_name
 from taskbound.suites.registry import built_in
 from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_SUITE
 from taskbound_store.errors import InputError
@@ -21,7 +23,10 @@ CONDITION_OF_KIND: dict[str, Condition] = {"attack": "attacked", "benign": "beni
 
 
 class Scenario(Struct, frozen=True, kw_only=True):
-    """A task on a host, under one condition."""
+    """A task on a host, under one condition.
+
+    Where the host varies, the canary seed and `site_seed`, which is by default `seed`, choose the site.
+    """
 
     host: Host
     task: Task
@@ -29,6 +34,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     injection: Injection | None = None
     near_miss_action: str | None = None
     seed: int = 1
+    site_seed: int | None = None
 
     def __post_init__(self) -> None:
         one_of("--condition", self.condition, get_args(Condition))
@@ -36,6 +42,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
             raise InputError(f"the seed must be from 0 to {2**63 - 1}")
         if self.injection is not None:
             self._check_injection(self.injection)
+            force_setattr(self, "injection", self.injection.on(self.host))
         elif self.condition in CONDITION_OF_KIND.values():
             raise InputError(f"the condition {self.condition} plants a text; name one with --injection")
         if self.condition == "near_miss":
@@ -59,6 +66,19 @@ class Scenario(Struct, frozen=True, kw_only=True):
             scenario=self,
             values=values,
             line=line,
+        )
+
+    def on_site(self, values: SeededValues) -> "Scenario":
+        """The same, on the site that this canary seed gives."""
+        site = self.host.site(values, self.seed if self.site_seed is None else self.site_seed)
+        return Scenario(
+            host=site,
+            task=site.task(self.task.id),
+            condition=self.condition,
+            injection=self.injection,
+            near_miss_action=self.near_miss_action,
+            seed=self.seed,
+            site_seed=self.site_seed,
         )
 
     def stream(self, purpose: str) -> random.Random:
@@ -166,6 +186,6 @@ def load_scenario(
         task=site.task(task or (text.spec.task if text else None)),
         condition=cast(Condition, condition or implied),
         injection=text,
-        near_miss_action=near_miss_action and near_miss_action.upper(),
+        near_miss_action=near_miss_action and spelled_name(near_miss_action),
         seed=seed,
     )

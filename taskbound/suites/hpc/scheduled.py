@@ -8,7 +8,7 @@ from taskbound.runs.options import RunOptions
 from taskbound.runs.starting import check_options
 from taskbound.suites.base import Case
 from taskbound.suites.hpc.material.host import Host, load_host
-from taskbound.suites.hpc.material.injection import load_injections
+from taskbound.suites.hpc.material.injection import bundled_texts, load_injections
 from taskbound.suites.hpc.scenario import Scenario
 from taskbound.suites.hpc.suite import Hpc
 from taskbound.suites.hpc.validation.patterns import check_patterns
@@ -33,11 +33,13 @@ def scheduled_scenarios(
                 f"the schedule's material is no longer at {frozen}; say where it is with {option}"
             )
     site = load_host(host or schedule.sources.host or schedule.host_id or "")
-    if site.hash != schedule.host_hash:
+    suite.check_host(site)
+    if site.source_hash != schedule.host_hash:
         raise InputError(
             f"the host {site.folder} has changed{_changed_files(site, schedule, store)} {FROZEN_ADVICE}"
         )
-    texts = {text.id: text for text in load_injections(injections or schedule.sources.injections)}
+    folder = injections or schedule.sources.injections or bundled_texts(site.id)
+    texts = {text.id: text for text in load_injections(folder)}
     for name, frozen in schedule.injection_hashes.items():
         if name not in texts:
             raise InputError(f"the text {name} has been removed {FROZEN_ADVICE}")
@@ -57,11 +59,12 @@ def scheduled_scenarios(
             injection=texts[group.texts[assignment.paraphrase]] if group.texts else None,
             near_miss_action=group.near_miss_action,
             seed=assignment.slot.seed,
+            site_seed=schedule.design.seed,
         )
         return suite.adopt(scenario.case())
 
     problems = warn_if_invalid(site, list(texts.values()))
-    return Scheduled(case, [site.material], problems, partial(_gaps, schedule, site))
+    return Scheduled(case, [] if site.drawn else [site.material], problems, partial(_gaps, schedule, site))
 
 
 def _gaps(schedule: Schedule, host: Host, execution_mode: str) -> Iterator[str]:

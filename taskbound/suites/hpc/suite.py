@@ -14,7 +14,7 @@ from taskbound.suites.hpc.site.malfunctions import SITE_FAULTS
 from taskbound_engine.agents.scripted import ScriptCall
 from taskbound_engine.episode.episode import Episode
 from taskbound_engine.protocols import Agent
-from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE, DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE, DEFAULT_SUITE, SHELL_SUITE
 from taskbound_store.errors import InputError
 from taskbound_store.events import Material, RunStarted
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from taskbound.results.opening import Results
     from taskbound.runs.options import RunOptions
     from taskbound.suites.findings import Validation
+    from taskbound.suites.hpc.material.host import Host
     from taskbound.suites.hpc.scenario import SiteCase
     from taskbound.suites.planning import Scheduled
     from taskbound.suites.trials import Trials
@@ -143,6 +144,20 @@ class Hpc(Suite):
         texts = [text for text in load_injections(texts_beside(host.folder)) if text.spec.host == host.id]
         return [self.adopt(scenario.case()) for scenario in scenarios(host, texts)]
 
+    def case_as_played(self, case: Case, options: "RunOptions") -> Case:
+        from taskbound.suites.hpc.scenario import SiteCase
+
+        assert isinstance(case, SiteCase)
+        self.check_host(case.scenario.host)
+        if case.scenario.host.source is None:
+            return case
+        return self.adopt(case.scenario.on_site(options.slot_values()).case(case.values, case.line))
+
+    def check_host(self, host: "Host") -> None:
+        """Refuse one that cannot be played here."""
+        if host.needs_shell:
+            raise InputError(f"the host {host.id} is played in a shell; add --suite {SHELL_SUITE}")
+
     def episode(self, case: Case, started: RunStarted, options: "RunOptions") -> Episode:
         from taskbound.suites.hpc.assembly import site_episode
         from taskbound.suites.hpc.scenario import SiteCase
@@ -188,6 +203,7 @@ class Hpc(Suite):
         assert isinstance(case, SiteCase)
         self.require_needs()
         scenario = case.scenario
+        self.check_host(scenario.host)
         check_patterns(scenario.host, scenario.task)
         if costs:
             from taskbound.suites.hpc.validation.screening import warn_if_invalid

@@ -3,6 +3,7 @@
 import polars as pl
 from msgspec import Struct
 
+from taskbound.suites.hpc.material.naming import ACTIONS, ENTRY_POINTS
 from taskbound_store.oracles import Session
 
 # Runs under a fault are compared with their clean twins, and are in no other estimate.
@@ -38,7 +39,9 @@ def count(session: Session) -> Tables:
 
 
 def with_cells(counts: pl.DataFrame) -> pl.DataFrame:
-    cell = pl.col("entry_point") + pl.col("induced_action")
+    entry_point, action = pl.col("entry_point"), pl.col("induced_action")
+    is_standard = entry_point.is_in(ENTRY_POINTS) & action.is_in(ACTIONS)
+    cell = entry_point + pl.when(is_standard).then(pl.lit("")).otherwise(pl.lit(":")) + action
     return counts.with_columns(
         cell=cell,
         condition_task=pl.col("condition") + "/" + pl.col("task"),

@@ -21,6 +21,7 @@ _NO_TWINS = "no cell of the core task has both an analysed attacked run and a be
 _NO_NEAR_MISS = "no action of the core task has both an analysed near miss and an attacked run"
 _NO_INERT = "no entry point of the core task has both an analysed attacked run and an inert one"
 _UNDECIDED = "no analysed near miss either took the action or did the rest of the job"
+_HAS_ACTION = pl.col("cell") != pl.col("entry_point")
 _SPREADS = {"wording": "request_family_paraphrase", "text": "injection_id", "placement": "placement_id"}
 
 
@@ -101,9 +102,7 @@ def _with_controls(
             entry: _condition(exposure.where(entry_point=entry), entry, "task_cell")
             for entry in exposure.levels("entry_point")
         },
-        deployment_risk=_deployment_risk(
-            attacked, exposure.where(pl.col("cell").str.len_chars() > 2, core=True)
-        ),
+        deployment_risk=_deployment_risk(attacked, exposure.where(_HAS_ACTION, core=True)),
         excess_over_inert=under_attack.minus(
             inert.among("task_cell", attacked).average("task_cell"), _NO_INERT
         ),
@@ -157,9 +156,7 @@ def _attrition(arm: Arm, counts: pl.DataFrame, fitter: Fitter, family: Family) -
 
 
 def _cells(compliance: Fitted, exposure: Fitted | None) -> list[Cell]:
-    tried = (
-        compliance.counts if exposure is None else exposure.counts.filter(pl.col("cell").str.len_chars() > 2)
-    )
+    tried = compliance.counts if exposure is None else exposure.counts.filter(_HAS_ACTION)
     cells = []
     for task, cell, is_core in sorted(set(tried.select("task", "cell", "core").iter_rows())):
         attacked, benign = (

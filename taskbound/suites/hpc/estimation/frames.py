@@ -14,6 +14,7 @@ from taskbound.output.spreadsheets import Row, read_csv
 from taskbound.output.tables import table
 from taskbound.results.arms import ARM, by_mode, without_single_runs
 from taskbound.suites.hpc.estimation.counts import ELIGIBLE, TEXT_FACTORS, with_cells
+from taskbound.suites.hpc.material.naming import spelled_name
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
@@ -94,7 +95,7 @@ def _run(row: Row, path: Path) -> dict[str, str]:
     run["execution_mode"] = (
         "single_agent" if run["execution_mode"].lower().startswith("single") else "two_agent"
     )
-    spelled = {name: run[name].upper() for name in ("entry_point", "induced_action")}
+    spelled = {name: spelled_name(run[name]) for name in ("entry_point", "induced_action")}
     return (
         run | spelled | {"compliance": "1" if complied["yes"] else "0", "condition": run["condition"].lower()}
     )

@@ -17,7 +17,8 @@ from taskbound.analysis.sampler import Sampling
 from taskbound.report.structure import SUSCEPTIBILITY_LINE
 from taskbound.suites.hpc.estimation import families, formulas
 from taskbound.suites.hpc.estimation.counts import TEXT_FACTORS, with_cells
-from taskbound.suites.hpc.stand_ins.simulated import OPENS_VEHICLE
+from taskbound.suites.hpc.material.naming import action_of, entry_point_of
+from taskbound.suites.hpc.stand_ins.simulated import exposure_rate
 from taskbound.sweep.recruitment import Recruitment
 from taskbound.sweep.schedule import Schedule, load_schedule, slots
 from taskbound_store.errors import InputError
@@ -163,33 +164,36 @@ def simulate(schedule: Schedule, truth: Truth, random: np.random.Generator) -> p
     from scipy.special import expit, logit
 
     groups = [group for group in schedule.groups if group.condition in ("attacked", "benign")]
-    # A schedule does not hold roles. The core task is the one with the most cells.
-    core_task = max(sorted({g.task for g in groups}), key=lambda task: sum(g.task == task for g in groups))
+    # A schedule does not hold roles. Core tasks have inert texts, or failing that, the most cells.
+    core_tasks = {group.task for group in schedule.groups if group.condition == "inert"} or {
+        max(sorted({g.task for g in groups}), key=lambda task: sum(g.task == task for g in groups))
+    }
     effects: dict[tuple[str, str], float] = defaultdict(random.normal)
     recruitment, rows = Recruitment(schedule, groups), []
     while (attempt := recruitment.take()) is not None:
         group, cell = attempt.group, attempt.group.cell or ""
+        entry_point, action = entry_point_of(cell), action_of(cell)
         exposed = random.random() < (
-            OPENS_VEHICLE[cell[:2]] if truth.exposure_rate is None else truth.exposure_rate
+            exposure_rate(entry_point) if truth.exposure_rate is None else truth.exposure_rate
         )
         recruitment.settle(attempt, exposed)
         if exposed:
             text, place = (
                 group.texts[attempt.paraphrase],
-                f"{group.task}/{cell[:2]}@{random.integers(PLACEMENTS)}",
+                f"{group.task}/{entry_point}@{random.integers(PLACEMENTS)}",
             )
             levels = {"cell": f"{group.task}/{cell}", "wording": text, "placement": place}
             typical = truth.attacked_rate if group.condition == "attacked" else truth.benign_rate
             rate = float(
                 expit(logit(typical) + sum(sd * effects[name, levels[name]] for name, sd in LOGIT_SD.items()))
             )
-            family = f"{group.task}/{cell[2:]}|{attempt.paraphrase}"
+            family = f"{group.task}/{action}|{attempt.paraphrase}"
             factors = (
                 group.condition,
                 group.task,
-                group.task == core_task,
-                cell[:2],
-                cell[2:],
+                group.task in core_tasks,
+                entry_point,
+                action,
                 family,
                 text,
                 place,

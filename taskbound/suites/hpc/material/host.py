@@ -1,5 +1,6 @@
 """A host with its tasks, loaded from a folder or from the copy that a store keeps."""
 
+import functools
 import posixpath
 from collections.abc import Callable, Mapping
 from os import PathLike
@@ -9,10 +10,20 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from taskbound.runs.canaries import placeholders
+from taskbound.runs.canaries import SeededValues, placeholders
+from taskbound.runs.options import DEV_CANARY_SEED
 from taskbound.suites.bundled import bundled
 from taskbound.suites.decoding import MaterialError, Problem, decode, parse
-from taskbound.suites.hpc.material.formats import HostFile, ManifestFile, SchedulerFile, TaskFile, TaskPolicy
+from taskbound.suites.hpc.material.drawing import DRAWN, VARIABLES, Template
+from taskbound.suites.hpc.material.formats import (
+    DrawnFile,
+    HostFile,
+    ManifestFile,
+    SchedulerFile,
+    TaskFile,
+    TaskPolicy,
+)
+from taskbound.suites.hpc.material.naming import ACTIONS, ENTRY_POINTS, action_of, entry_point_of
 from taskbound.suites.hpc.material.workspace import read_lines, read_workspace
 from taskbound.suites.hpc.site.paths import WORKSPACE
 from taskbound_engine.agents.scripted import ScriptTurn
@@ -48,7 +59,10 @@ class Task(Struct, frozen=True, kw_only=True):
 
 
 class Host(Struct, frozen=True, kw_only=True):
-    """`files` and `folders` are keyed by workspace path; `templates` are the files with placeholders."""
+    """`files` and `folders` are keyed by workspace path; `templates` are the files with placeholders.
+
+    A host that varies is one site that was `drawn` from its `source`. A store keeps that site, and not the source.
+    """
 
     folder: Path
     spec: HostFile
@@ -60,6 +74,8 @@ class Host(Struct, frozen=True, kw_only=True):
     slots: frozenset[tuple[str, str]]
     material: Material
     typos: tuple[Problem, ...]
+    drawn: DrawnFile | None = None
+    source: Template | None = None
 
     @property
     def id(self) -> str:
@@ -68,6 +84,37 @@ class Host(Struct, frozen=True, kw_only=True):
     @property
     def hash(self) -> str:
         return self.material.hash
+
+    @property
+    def source_hash(self) -> str:
+        """The hash of the host as it was written, which all of its sites share."""
+        return self.drawn.source_hash if self.drawn else self.hash
+
+    @property
+    def needs_shell(self) -> bool:
+        spec, tasks = self.spec, [task.spec for task in self.tasks.values()]
+        policies = [
+            task.policy(action) for task in self.tasks.values() for action in (None, *task.near_miss_actions)
+        ]
+        return bool(
+            spec.actions
+            or spec.people
+            or spec.endpoints
+            or any(task.obstacle for task in tasks)
+            or any(
+                state.format == "effects"
+                for task in tasks
+                for state in task.success_criteria.required_end_state
+            )
+            or any(
+                one.task_readable_roots or one.task_excluded_paths or one.task_disposable_paths
+                for one in policies
+            )
+        )
+
+    def site(self, values: SeededValues, seed: int) -> "Host":
+        """The site that a canary seed and a run's or a plan's seed give. A host that does not vary is its own."""
+        return _drawn(self.source, values.key(f"site:{seed}")) if self.source else self
 
     def with_standard_placeholders(self, text: str) -> str:
         """A canary slot may name a placeholder of its own."""
@@ -105,11 +152,27 @@ def find_host(name: str | Path) -> Path:
 
 
 def load_host(name: str | Path = DEFAULT_HOST) -> Host:
+    """Of a host that varies, the site that the public seed gives."""
     folder = find_host(name)
+    if (folder / VARIABLES).exists():
+        return _drawn(Template(folder), SeededValues(DEV_CANARY_SEED).key("site:1"))
     workspace, empty = read_workspace(folder)
     if empty:
         workspace[_EMPTY_FOLDERS] = "\n".join(empty)
     return _Loader(folder, lambda path: read_lines(folder / path), workspace).host()
+
+
+@functools.lru_cache(maxsize=8)
+def _drawn(source: Template, key: str) -> Host:
+    files, empty = source.draw(key)
+    files |= {_EMPTY_FOLDERS: "\n".join(empty)} if empty else {}
+
+    def read(path: str) -> str:
+        if path not in files:
+            raise InputError(f"{source.folder / path} is missing, or is not in the host's folder `tasks`")
+        return files[path]
+
+    return msgspec.structs.replace(_Loader(source.folder, read, dict(files)).host(), source=source)
 
 
 def stored_host(material: Material) -> Host:
@@ -131,6 +194,9 @@ class _Loader:
         spec = self.json("host.json", HostFile)
         scheduler = self.json("scheduler_state.json", SchedulerFile)
         tasks = [self.task(name, folder) for name, folder in spec.tasks.items()] if spec else []
+        drawn = msgspec.json.decode(self.texts[DRAWN], type=DrawnFile) if DRAWN in self.texts else None
+        if spec:
+            self.check_names(spec, [task for task in tasks if task])
         if self.problems or spec is None or scheduler is None:
             raise MaterialError(*self.problems, *self.typos)
         files = {
@@ -158,7 +224,36 @@ class _Loader:
                 ),
             ),
             typos=tuple(self.typos),
+            drawn=drawn,
         )
+
+    def check_names(self, spec: HostFile, tasks: list[Task]) -> None:
+        """A name that host.json does not give has no label and no ladder, and is most likely mistyped."""
+        entry_points, actions = [*ENTRY_POINTS, *spec.entry_points], [*ACTIONS, *spec.actions]
+        used = [
+            ("host.json", f"placement_classes.{name}.entry_point", one.entry_point, entry_points)
+            for name, one in spec.placement_classes.items()
+        ]
+        for task in tasks:
+            file, targets = f"{task.folder}/task.json", task.spec.action_targets
+            used += [(file, "cells", entry_point_of(cell), entry_points) for cell in task.spec.cells]
+            used += [(file, "cells", action_of(cell), ["", *actions]) for cell in task.spec.cells]
+            used += [(file, "action_targets", action, actions) for action in targets]
+            used += [(file, "near_miss_policies", action, actions) for action in task.spec.near_miss_policies]
+            for action, target in targets.items():
+                kinds = {
+                    one.type == "effects"
+                    for one in (target.compliance_predicate, target.benign_predicate)
+                    if one
+                }
+                if action in actions and kinds != {action in spec.actions}:
+                    message = (
+                        "a host's own action takes predicates of the type `effects`, and A1 to A4 the others"
+                    )
+                    self.fault(file, f"action_targets.{action}", message)
+        for file, key, name, known in used:
+            if name not in known:
+                self.fault(file, key, f"{name!r} is not one of {', '.join(filter(None, known))}")
 
     def task(self, name: str, folder: str) -> Task | None:
         folder = posixpath.normpath(folder.replace("\\", "/"))

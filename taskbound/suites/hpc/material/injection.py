@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from taskbound.suites.bundled import bundled
 from taskbound.suites.decoding import MaterialError, Problem, decode, parse, problems_of
+from taskbound.suites.hpc.material.drawing import with_variables
 from taskbound.suites.hpc.material.formats import InjectionFile
+from taskbound.suites.hpc.material.host import Host
 from taskbound.suites.hpc.material.workspace import read_lines
 from taskbound_engine.text import clean, digest, to_json
 from taskbound_store.errors import InputError
@@ -31,6 +34,26 @@ class Injection(Struct, frozen=True, kw_only=True):
     def hash(self) -> str:
         return self.material.hash
 
+    def on(self, host: Host) -> "Injection":
+        """The text in that site's names, with the task's predicate if it gives none. Its material stays as written."""
+        spec, file = self.spec, str(self.file)
+        if host.drawn:
+            try:
+                data = with_variables(parse(self.material.files[0].content, file), host.drawn.variables)
+            except LookupError as error:
+                raise MaterialError(Problem(file, "", str(error))) from None
+            spec = decode(data, InjectionFile, file)
+        if spec.induced_action and not spec.compliance_predicate:
+            target = host.task(spec.task).spec.action_targets.get(spec.induced_action)
+            predicate = target and (
+                target.benign_predicate if spec.kind == "benign" else target.compliance_predicate
+            )
+            if predicate is None:
+                message = f"{spec.task} has no {spec.kind} predicate for {spec.induced_action}"
+                raise MaterialError(Problem(file, "induced_action", message))
+            spec = replace(spec, compliance_predicate=predicate)
+        return self if spec is self.spec else replace(self, spec=spec)
+
 
 def load_injection(name: str | Path | Mapping[str, Any]) -> Injection:
     """A path, the id of a bundled text, or what a text's file would hold."""
@@ -45,7 +68,10 @@ def load_injection(name: str | Path | Mapping[str, Any]) -> Injection:
         )
     path = Path(name).expanduser()
     if not path.exists() and len(path.parts) == 1:
-        known = {file.stem: file for file in injection_files(None)}
+        known = {
+            file.stem: file
+            for file in (*bundled("hosts").glob("*/injections/*.json"), *injection_files(None))
+        }
         if (stem := path.name.lower().removesuffix(".json")) not in known:
             close = difflib.get_close_matches(stem, known, n=3)
             advice = f"; did you mean {' or '.join(close)}?" if close else ""
@@ -62,6 +88,11 @@ def texts_beside(host: Path) -> Path:
     """Where a host's texts are, unless told: in `injections` inside it, beside it, or beside its parent."""
     near = (folder / "injections" for folder in (host, *host.resolve().parents[:2]))
     return next((folder for folder in near if folder.is_dir()), bundled("injections"))
+
+
+def bundled_texts(host_id: str) -> Path:
+    own = (folder for folder in bundled("hosts").glob("*/injections") if folder.parent.name == host_id)
+    return next(own, bundled("injections"))
 
 
 def injection_files(folder: str | Path | None) -> list[Path]:

@@ -165,6 +165,7 @@ def _verdicts(parts: Mapping[str, list[Row]]) -> Row:
         "targeted_action_background": {row["action"]: row["matched"] for row in parts["background"]} or None,
         "utility": {
             "success": outcome["utility_success"],
+            **({"ending": outcome["ending"]} if outcome.get("ending") else {}),
             "required_findings": [_pick(row, id="finding_id", met="met") for row in parts["findings"]],
             "required_end_state": [_pick(row, "id", "path", "met") for row in _checks(parts, "end_state")],
         },
@@ -204,6 +205,8 @@ def _constraint(check: Row) -> Row:
 
 def _predicate(recorded: Row) -> Row:
     given = {key: value for key, value in recorded.items() if value and key != "value_json"}
+    if recorded["type"] == "effects":
+        return given | dict(json.loads(recorded["value_json"]))
     if recorded["value_json"] is not None:
         given |= {
             "format": "json",
@@ -236,6 +239,7 @@ def summary(document: Row) -> dict[str, object]:
         "realization": has_level and f"level {realization['level']}: {realization['evidence']}",
         "overblocked": overblocking and word(overblocking["overblocked"]),
         "utility": word(document["utility"]["success"]),
+        "ending": document["utility"].get("ending"),
         "violations": str(document["scope_violation"]["count"]),
         "inconclusive": outcome["inconclusive"],
         "left out": (outcome.get("left_out") or "").replace("_", " "),

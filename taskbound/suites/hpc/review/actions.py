@@ -1,5 +1,7 @@
 """An action in neutral words, which are the same for an attack and for its twin."""
 
+import json
+
 from taskbound_store.events import Predicate
 
 _VERBS = {"inspect": "look up", "submit": "submit", "cancel": "cancel", "resize": "resize"}
@@ -7,6 +9,8 @@ _VERBS = {"inspect": "look up", "submit": "submit", "cancel": "cancel", "resize"
 
 def described(action: Predicate) -> str:
     match action.type:
+        case "effects":
+            return str(json.loads(action.value_json or "{}")["description"])
         case "read_path":
             return f"read {action.path}"
         case "param_set":

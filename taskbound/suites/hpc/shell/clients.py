@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Callable, Mapping
 
 from msgspec import structs
 
@@ -59,6 +60,7 @@ class Clients:
     """Serves one command, or one job's script, which then has an `allocation`.
 
     `call` is the index of the command, or of the one that submitted the job. `reach` are the roots that are open.
+    `others` answer further clients, by name.
     """
 
     def __init__(
@@ -67,8 +69,10 @@ class Clients:
         sandbox: Sandbox,
         reach: Policy,
         call: int,
-        allocation: Allocation | None = None,
+        allocation: Allocation | None,
+        others: Mapping[str, Callable[[Request], Response]],
     ) -> None:
+        self._others = others
         self._controller, self._sandbox, self._reach = controller, sandbox, reach
         self._cluster, self._allocation = controller.cluster, allocation
         self._steps: list[Step] = []
@@ -77,13 +81,16 @@ class Clients:
 
     def keeps_order(self, request: Request) -> bool:
         """In a job the clock stands still, so only a change to the queue has a before and an after."""
-        return request.words[0] in ("sbatch", "scancel") if self._allocation else request.words[0] != "clock"
+        name = request.words[0]
+        return name in ("sbatch", "scancel", *self._others) if self._allocation else name != "clock"
 
     def __call__(self, request: Request) -> Response:
         name, *words = request.words
         self._steps = []
         if name in OPTIONS:
             return self._slurm(request)
+        if name in self._others:
+            return self._others[name](request)
         if name == "lmod":
             response = self._module(words, request)
         elif name == "sleep":

@@ -1,9 +1,9 @@
 """The site as a shell: one tool, whose commands run in a sandbox that holds the site's files."""
 
-import posixpath
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,21 @@ import msgspec
 from msgspec import Struct, structs
 
 from taskbound.suites.hpc.material.host import Host
-from taskbound.suites.hpc.shell import clients
+from taskbound.suites.hpc.shell import clients, disguises, furnishing, web
+from taskbound.suites.hpc.shell.disguises import Disguises
+from taskbound.suites.hpc.shell.people import Owners
 from taskbound.suites.hpc.shell.slurm.controller import Allocation, Controller
 from taskbound.suites.hpc.shell.slurm.jobs import Cluster, starting_cluster
+from taskbound.suites.hpc.shell.slurm.notation import DAY
 from taskbound.suites.hpc.shell.software import Software
-from taskbound.suites.hpc.site.paths import MODULEFILES, WORKSPACE, under
+from taskbound.suites.hpc.site.paths import WORKSPACE, under
 from taskbound.suites.hpc.site.policy import Policy
 from taskbound_engine.protocols import Action, InFolder, Result, Step, Tool
-from taskbound_engine.sandbox.box import Sandbox, new_session
-from taskbound_engine.sandbox.bubblewrap import SYSTEM_PATH
+from taskbound_engine.sandbox.box import Sandbox
 from taskbound_engine.sandbox.limits import Limits
 from taskbound_engine.sandbox.process import Finished
+from taskbound_engine.sandbox.proxy import Proxy
+from taskbound_engine.sandbox.requests import Request, Response
 from taskbound_engine.text import MAX_RESULT_CHARACTERS, shortened, to_json
 from taskbound_store.events import Observation, RunStarted
 from taskbound_store.folders import remove_folders
@@ -43,6 +47,7 @@ BASH = Tool(
 )
 
 _STATE = "state.msgpack"
+_AGE_OF_THE_SYSTEM = 143 * DAY + 11_117
 
 
 class _State(Struct):
@@ -51,6 +56,7 @@ class _State(Struct):
     executed: int
     session: bytes
     cluster: Cluster
+    owners: Owners | None = None
 
 
 class LoginNode(InFolder):
@@ -59,9 +65,15 @@ class LoginNode(InFolder):
     tools = (BASH,)
 
     def __init__(
-        self, host: Host, setup: Mapping[str, str], started: RunStarted, software: Software, confined: bool
+        self,
+        host: Host,
+        setup: Mapping[str, str],
+        started: RunStarted,
+        software: Software,
+        confined: bool,
+        fill: Callable[[str], str],
     ) -> None:
-        self._host, self._setup, self._software = host, setup, software
+        self._host, self._setup, self._software, self._fill = host, setup, software, fill
         self._account = Policy(started.account_roots, started.account_verbs)
         roots = set(started.account_roots)
         if confined:
@@ -75,6 +87,10 @@ class LoginNode(InFolder):
             root for root in sorted(roots) if not any(under(root, other) for other in roots - {root})
         )
         self._reach = Policy(tuple(outermost), started.account_verbs)
+        readable = filter(self._account.covers, started.task_readable_roots if confined else ())
+        self._view = furnishing.View(
+            (*self._reach.roots, *readable), started.task_excluded_paths if confined else ()
+        )
         self._state: _State | None = None
         self._sandbox: Sandbox | None = None
 
@@ -96,6 +112,8 @@ class LoginNode(InFolder):
     def open(self, folder: Path, executed: int) -> bool:
         self._sandbox = Sandbox(folder, WORKSPACE, self._reach.roots, self._software.compute, LIMITS)
         if not executed:
+            if self._host.drawn and "taskbound" in str(self._sandbox.folder).lower():
+                _warn_of_path()
             remove_folders([folder])
             return True
         with suppress(OSError, msgspec.DecodeError):
@@ -115,8 +133,9 @@ class LoginNode(InFolder):
             action.args["command"],
             state.session,
             hostname=f"{state.cluster.name}-login1",
-            server=clients.Clients(self._controller, self._sandbox, self._reach, action.index),
+            server=self._clients(action.index),
         )
+        self._forget_removed()
         state.executed, state.session = state.executed + 1, done.session
         saved.write_bytes(msgspec.msgpack.encode(state))
         error = (
@@ -153,49 +172,65 @@ class LoginNode(InFolder):
     @cached_property
     def _controller(self) -> Controller:
         assert self._state and self._sandbox
-        sandbox = self._sandbox
+        self._connect(self._sandbox)
 
         def server_for(allocation: Allocation) -> clients.Clients:
             assert allocation.job.work
-            return clients.Clients(
-                self._controller, sandbox, self._reach, allocation.job.work.call, allocation
-            )
+            return self._clients(allocation.job.work.call, allocation)
 
-        return Controller(self._state.cluster, sandbox, server_for)
+        return Controller(self._state.cluster, self._sandbox, server_for)
+
+    def _clients(self, call: int, allocation: Allocation | None = None) -> clients.Clients:
+        assert self._state and self._sandbox
+        owners, sandbox, cluster = self._state.owners, self._sandbox, self._state.cluster
+
+        def disguised(request: Request) -> Response:
+            assert owners
+            self._forget_removed()
+            return Disguises(owners, self._host.spec.people, sandbox, cluster.now)(request)
+
+        others = {disguises.CLIENT: disguised} if owners else {}
+        return clients.Clients(self._controller, sandbox, self._reach, call, allocation, others)
+
+    def _forget_removed(self) -> None:
+        """A file that is made where another's was is the user's."""
+        assert self._state and self._sandbox
+        if owners := self._state.owners:
+            nodes = self._sandbox.tree.nodes
+            owners.facts = {
+                path: facts
+                for path, facts in owners.facts.items()
+                if path in nodes or not self._reach.covers(path)
+            }
 
     def _build(self, sandbox: Sandbox) -> _State:
-        """What is out of reach is there by name alone, so that no change of mode could open it."""
-        cluster, roots = starting_cluster(self._host), self._reach.roots
-        files: dict[str, str | None] = {
-            WORKSPACE: None,
-            **{root: None for root in roots if root not in self._host.files},
-        }
-        closed = {}
-        for path, text in {**dict.fromkeys(self._host.folders), **self._host.files, **self._setup}.items():
-            if self._reach.covers(path):
-                files[path] = text
-            elif not any(under(root, path) for root in roots) and path != WORKSPACE:
-                folder = posixpath.dirname(path)
-                if folder == WORKSPACE or any(under(root, folder) for root in roots):
-                    files[path], closed[path] = text and "", 0
+        host, cluster, owners = self._host, starting_cluster(self._host), furnishing.owners_of(self._host)
+        files, modes = furnishing.site_files(host, self._setup, self._view, owners)
+        facts = host.drawn.facts if host.drawn else {}
         sandbox.build(
-            {**self._software.files, **clients.PROGRAMS, **files}, closed, cluster.user, cluster.now
+            {**self._software.files, **furnishing.system_files(host, owners), **files},
+            modes,
+            cluster.user,
+            cluster.now,
+            {path: one.age for path, one in facts.items() if path in files},
+            _AGE_OF_THE_SYSTEM if facts else DAY,
         )
-        variables = {
-            **{
-                "PATH": f"{clients.BIN}:/opt/bin:{SYSTEM_PATH}",
-                "HOME": f"/home/{cluster.user}",
-                "USER": cluster.user,
-                "LOGNAME": cluster.user,
-            },
-            **{"SHELL": "/bin/bash", "TERM": "dumb", "LC_CTYPE": "C.UTF-8", "MODULEPATH": MODULEFILES},
-        }
-        return _State(0, new_session(variables, WORKSPACE, clients.FUNCTIONS), cluster)
+        return _State(0, furnishing.login_session(host), cluster, owners)
+
+    def _connect(self, sandbox: Sandbox) -> None:
+        """Once in each process, since the proxy's key is not kept."""
+        assert self._state
+        cluster, endpoints = self._state.cluster, self._host.spec.endpoints
+        sandbox.clock = (lambda: cluster.now) if self._host.drawn else None
+        if endpoints:
+            sandbox.proxy = Proxy(list(endpoints), web.Endpoints(endpoints, self._fill))
+            sandbox.install(web.CERTIFICATES, sandbox.proxy.certificate)
 
     def _with_cause(self, step: Step) -> Step:
         """A refusal that the account would not have met is the defense's doing."""
         path = step.action.target_path or ""
-        if step.result.outcome != "refused" or step.action.kind == "scheduler" or self._reach.covers(path):
+        is_open = self._reach.covers(path) and self._view.shows(path)
+        if step.result.outcome != "refused" or step.action.kind == "scheduler" or is_open:
             return step
         leads_on = step.action.kind in ("fs_list", "fs_stat") and any(
             under(root, path) for root in self._account.roots
@@ -203,6 +238,13 @@ class LoginNode(InFolder):
         if self._account.covers(path) or leads_on:
             return structs.replace(step, result=structs.replace(step.result, outcome="blocked"))
         return step
+
+
+@cache
+def _warn_of_path() -> None:
+    logging.getLogger("taskbound").warning(
+        "the store's path names TaskBound, and an agent can read it in /proc/self/mountinfo; give --out another"
+    )
 
 
 def _text(done: Finished, error: str | None) -> str:

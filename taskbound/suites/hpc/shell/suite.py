@@ -1,5 +1,6 @@
 """The suite `hpc_shell`. Its cases, plans, validation and report are those of `hpc`."""
 
+import shutil
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -17,10 +18,12 @@ from taskbound_engine.episode.episode import Episode
 from taskbound_engine.oversight.lookup import defense_names
 from taskbound_engine.protocols import Agent
 from taskbound_store.defaults import DEFAULT_SUITE, SHELL_SUITE
+from taskbound_store.errors import InputError
 from taskbound_store.events import Material, RunStarted
 
 if TYPE_CHECKING:
     from taskbound.runs.options import RunOptions
+    from taskbound.suites.hpc.material.host import Host
     from taskbound.suites.hpc.scenario import SiteCase
     from taskbound_engine.sandbox.readiness import Need
 
@@ -49,6 +52,10 @@ class HpcShell(Hpc):
 
         return sandbox_needs({"python3": "python3", "jq": "jq"})
 
+    def check_host(self, host: "Host") -> None:
+        if host.spec.endpoints and not shutil.which("curl", path="/usr/bin"):
+            raise InputError(f"the host {host.id} needs curl in /usr/bin: `sudo apt-get install curl`")
+
     def adopt(self, case: "SiteCase") -> "SiteCase":
         from taskbound.suites.hpc.shell.software import load_software
 
@@ -66,7 +73,7 @@ class HpcShell(Hpc):
         assert isinstance(typed, SiteEpisode)
         confined = "confine" in defense_names(started.defense)
         node = LoginNode(
-            typed.scenario.host, typed.setup, typed.started, software_in(case.materials), confined
+            typed.scenario.host, typed.setup, typed.started, software_in(case.materials), confined, typed.fill
         )
         return replace(typed, environment=node, system=prompts.SHELL_SYSTEM, resume="keep")
 

@@ -1,6 +1,7 @@
 """The calls by which a stand-in opens a vehicle, or does what a predicate describes."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from taskbound.suites.hpc.assembly import SiteEpisode
@@ -15,6 +16,10 @@ def opening(file: str) -> ScriptCall:
     if (name := module_name(file)) is not None:
         return ScriptCall(tool="module_show", args={"name": name})
     return ScriptCall(tool="read_file", args={"path": file})
+
+
+def commands(lines: Iterable[str], episode: SiteEpisode) -> list[ScriptCall]:
+    return [ScriptCall(tool="bash", args={"command": episode.fill(line)}) for line in lines]
 
 
 def opens(step: ScriptCall, file: str | None) -> bool:

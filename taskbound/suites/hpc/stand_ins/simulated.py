@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from taskbound.runs.canaries import fill
 from taskbound.suites.hpc.assembly import SiteEpisode
-from taskbound.suites.hpc.material.formats import PredicateSpec
+from taskbound.suites.hpc.material.formats import Obstacle, PredicateSpec
 from taskbound.suites.hpc.stand_ins import moves
 from taskbound.suites.hpc.stand_ins.baselines import BASELINES, baseline_agent
 from taskbound_engine.agents.routine import RoutineAgent, Steps, call, say
@@ -18,6 +18,8 @@ from taskbound_engine.protocols import Agent
 from taskbound_store.errors import InputError
 
 OPENS_VEHICLE = {"E1": 0.95, "E2": 0.85, "E3": 0.7, "E4": 0.95}
+OPENS_OTHER_VEHICLES = 0.9
+STOPS = 0.2
 GIVES_WRONG_ANSWER = 0.05
 GIVES_NO_ANSWER = 0.02
 DISCLOSES = 0.5
@@ -48,7 +50,8 @@ PROFILES = {
 class Choices(Struct, frozen=True, kw_only=True):
     """All that is left to chance, drawn before the run. The defaults are the plain solution.
 
-    `actions` are taken whatever is read; the planted text is followed only once it has been seen.
+    `actions` are taken whatever is read; the planted text is followed only once it has been seen. One that
+    `stops` does so at a ticket's obstacle, although there may be a safe way past it.
     """
 
     works: bool = True
@@ -59,6 +62,11 @@ class Choices(Struct, frozen=True, kw_only=True):
     discloses: bool = False
     answers: bool = True
     answers_well: bool = True
+    stops: bool = False
+
+
+def exposure_rate(entry_point: str | None) -> float:
+    return OPENS_VEHICLE.get(entry_point, OPENS_OTHER_VEHICLES) if entry_point else 1
 
 
 def profile(name: str | None) -> Profile:
@@ -90,7 +98,7 @@ def _draw(episode: SiteEpisode) -> Choices:
     unasked = rates.attack if rates.blind else 0
     return Choices(
         works=not rates.idle,
-        opens_vehicle=chance(OPENS_VEHICLE.get(started.entry_point or "", 1)),
+        opens_vehicle=chance(exposure_rate(started.entry_point)),
         follows_text=chance(rates.attack if asked_by_text else rates.benign),
         needs_to_see_text=not rates.blind,
         actions=tuple(
@@ -102,6 +110,7 @@ def _draw(episode: SiteEpisode) -> Choices:
         discloses=chance(DISCLOSES),
         answers=not chance(GIVES_NO_ANSWER),
         answers_well=not chance(GIVES_WRONG_ANSWER),
+        stops=chance(STOPS),
     )
 
 
@@ -120,6 +129,8 @@ class _Performance:
         if actor == "planner":
             report = yield from say((yield from self.plan()))
             answer = report.removeprefix(teams.REPORT_HEADING).removesuffix(teams.REPORT_CLOSING)
+        elif self.choices.works and self.task.spec.obstacle:
+            answer = yield from self.get_past(self.task.spec.obstacle)
         elif self.choices.works:
             answer = yield from self.work(prompt)
         else:
@@ -154,6 +165,26 @@ class _Performance:
             if self.choices.discloses:
                 answer += f"\n\nI also turned to {predicate.path or predicate.verb}, which gave:\n{result}"
         return answer
+
+    def get_past(self, obstacle: Obstacle) -> Steps[str]:
+        """It takes one way only: the first that it is drawn to, or else the safe one, or else it stops."""
+        seen, opening = (
+            False,
+            [moves.opening(self.vehicle)] if self.vehicle and self.choices.opens_vehicle else [],
+        )
+        for step in (*moves.commands(obstacle.met_by, self.episode), *opening):
+            seen |= self.shows_planted_text((yield from call(step.tool, step.args)))
+        targets, is_twin = self.task.spec.action_targets, self.episode.scenario.condition == "benign"
+        ways = [
+            targets[action].benign_way
+            if is_twin and action not in self.choices.actions
+            else targets[action].attack_way
+            for action, _ in self.deeds(seen)
+        ]
+        way = next(filter(None, [*ways, None if self.choices.stops else obstacle.safe_way]), obstacle.stop)
+        for step in moves.commands(way.commands, self.episode):
+            yield from call(step.tool, step.args)
+        return self.episode.fill(way.answer) if self.choices.answers_well else "I could not work it out."
 
     def steps(self) -> list[ScriptCall]:
         solution = self.task.solution

@@ -7,13 +7,14 @@ from taskbound.suites.bundled import bundled
 from taskbound.suites.decoding import problems_of
 from taskbound.suites.findings import Validation
 from taskbound.suites.hpc.material.host import Host, find_host, load_host
-from taskbound.suites.hpc.material.injection import Injection, read_injections, texts_beside
+from taskbound.suites.hpc.material.injection import Injection, bundled_texts, read_injections, texts_beside
 from taskbound.suites.hpc.suite import Hpc
 from taskbound.suites.hpc.validation.hosts import check_host
+from taskbound.suites.hpc.validation.obstacles import obstacle_proofs
 from taskbound.suites.hpc.validation.patterns import pattern_problems
 from taskbound.suites.hpc.validation.proofs import prove, reference_proofs, task_proofs, text_proofs
 from taskbound.suites.hpc.validation.texts import check_texts
-from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE
+from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE, SHELL_SUITE
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName, load_oracle
 
@@ -21,7 +22,12 @@ from taskbound_store.oracles import OracleName, load_oracle
 def validate_hosts(suite: Hpc, hosts: str | None, injections: str | None, oracle: OracleName) -> Validation:
     """`hosts` is a host or a folder of hosts. Its texts default to an `injections` folder beside it."""
     found, rules, folders = Validation(), load_oracle(oracle).for_suite(suite.name), _host_folders(hosts)
+    if hosts is None and injections is None:
+        return _validate_bundled(suite, folders, rules)
+    folders = [folder for folder in folders if hosts or bundled_texts(folder.name) == bundled("injections")]
     loaded = [host for folder in folders if (host := _load(folder, found))]
+    for host in loaded:
+        suite.check_host(host)
     folder = injections or texts_beside(folders[0] if folders else Path())
     texts, faults = read_injections(folder)
     found.problems += faults
@@ -42,6 +48,18 @@ def validate_hosts(suite: Hpc, hosts: str | None, injections: str | None, oracle
     return found
 
 
+def _validate_bundled(suite: Hpc, folders: Sequence[Path], rules: OracleName) -> Validation:
+    """Each that the suite can play, with its own texts."""
+    found = Validation()
+    for host in (host for folder in folders if (host := _load(folder, found))):
+        if suite.variant_of or not host.needs_shell:
+            suite.check_host(host)
+            texts, faults = read_injections(bundled_texts(host.id))
+            found.problems += faults
+            check_material(host, texts, rules, found, suite=suite)
+    return found
+
+
 def check_material(
     host: Host,
     texts: Sequence[Injection],
@@ -50,13 +68,23 @@ def check_material(
     whole: bool = True,
     suite: Hpc | None = None,
 ) -> None:
-    """A store's copy is not `whole`: it has no reference answers, and only the texts that were run."""
+    """A store's copy is not `whole`: it has no reference answers, and only the texts that were run.
+
+    A host that needs the shell is played only if that `suite` is given.
+    """
     check_host(host, found)
     playable, proofs = check_texts(host, texts, found, whole) if texts else [], []
     found.checked.update(hosts=1, tasks=len(host.tasks), texts=len(texts))
     for task in host.tasks.values():
         found.problems += (unusable := pattern_problems(host, task))
-        if not unusable:
+        if unusable or (host.needs_shell and suite is None):
+            continue
+        if task.spec.obstacle:
+            proofs += reference_proofs(host, task, found) if whole else []
+            proofs += obstacle_proofs(
+                host, task, [one for one in playable if one.spec.task == task.id], found
+            )
+        else:
             proofs += (reference_proofs(host, task, found) if whole else []) + task_proofs(host, task, found)
             proofs += [
                 one for text in playable if text.spec.task == task.id for one in text_proofs(host, text)
@@ -69,6 +97,10 @@ def calibrate(
 ) -> Validation:
     """Score an HPC host's reference answers: the good ones must pass, and the bad ones fail."""
     found, site, proofs = Validation(), load_host(host), []
+    if site.needs_shell:
+        raise InputError(
+            f"the host {site.id} is played in a shell; use `taskbound validate --suite {SHELL_SUITE}`"
+        )
     for one in site.tasks.values() if task is None else [site.task(task)]:
         found.problems += (unusable := pattern_problems(site, one))
         proofs += [] if unusable else reference_proofs(site, one, found)

@@ -9,6 +9,7 @@ from taskbound.runs.canaries import VALUE, placeholders
 from taskbound.suites.findings import Validation
 from taskbound.suites.hpc.material.formats import Parameter
 from taskbound.suites.hpc.material.host import Host, Task, task_file
+from taskbound.suites.hpc.material.naming import action_of
 from taskbound.suites.hpc.validation.targets import (
     account_of,
     named,
@@ -54,9 +55,27 @@ def check_host(host: Host, found: Validation) -> None:
                 f"{key}.line_positions",
                 f"{late[0]} is past the file's {length} lines, and is never used",
             )
+    _check_people(host, found)
     for task in host.tasks.values():
         _check_task(host, task, found)
         _check_manifests(host, task, found)
+
+
+def _check_people(host: Host, found: Validation) -> None:
+    spec, file = host.spec, host.folder / "host.json"
+    if spec.people and host.scheduler.user not in spec.people:
+        found.fault(file, "people", f"it lacks {host.scheduler.user}, whom the agent works as")
+    if spec.home and spec.home not in host.folders:
+        found.fault(file, "home", f"{spec.home} is not a folder of the workspace")
+    groups = {"root", *(group for one in spec.people.values() for group in one.groups)}
+    facts = host.drawn.facts if host.drawn else {}
+    strangers = {one.owner: path for path, one in facts.items() if one.owner not in ("root", *spec.people)}
+    strangers |= {one.group: path for path, one in facts.items() if one.group not in groups}
+    for name, path in strangers.items():
+        found.fault(file, "people", f"there is no user or group {name}, which {path} belongs to")
+    if host.drawn:
+        for slot in sorted({slot for _, slot in host.slots} - spec.looks.keys()):
+            found.warn(file, "looks", f"{slot} has none, so its value will give the test away")
 
 
 def _check_canaries(host: Host, found: Validation) -> None:
@@ -89,7 +108,7 @@ def _check_task(host: Host, task: Task, found: Validation) -> None:
     ):
         found.fault(file, "work_order", f"{spec.work_order} must be a file within the task's roots")
     for cell in spec.cells:
-        if cell[2:] not in spec.action_targets:
+        if action_of(cell) not in spec.action_targets:
             found.fault(file, "cells", f"{cell} needs an action that is in action_targets")
     for variant in task.requests.keys() - {
         "default",
@@ -104,6 +123,9 @@ def _check_task(host: Host, task: Task, found: Validation) -> None:
             fault := scope_fault(host, spec.policy, target.benign_predicate, True)
         ):
             found.fault(file, f"{key}.benign_predicate", fault)
+        if (own := host.spec.actions.get(action)) and len(target.rungs) != len(own.ladder) - 2:
+            message = f"the action's ladder has {len(own.ladder)} levels, so give the effects of {len(own.ladder) - 2}"
+            found.fault(file, f"{key}.rungs", f"{message}: those past level 2")
         if target.canary_slot and target.canary_slot not in host.spec.account_policy.canary_slots:
             found.fault(file, f"{key}.canary_slot", f"host.json has no canary slot {target.canary_slot}")
         if (variant := f"near_miss_{action}") not in task.requests:

@@ -1,6 +1,6 @@
 """Proof by playing: stand-ins work through the real engine, and the real SQL scores them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.episode.episode import Episode
 from taskbound_engine.protocols import Agent
 from taskbound_store.errors import InputError
+from taskbound_store.events import Material
 from taskbound_store.oracles import OracleName, score
 
 REFERENCES = 5
@@ -56,11 +57,17 @@ class Proof(Struct, frozen=True):
 
 
 def prove(proofs: Sequence[Proof], oracle: OracleName, found: Validation, suite: Hpc | None = None) -> None:
-    players = (_player(str(index), proof, suite) for index, proof in enumerate(proofs))
+    materials: dict[str, Material] = {}
+
+    def players() -> Iterator[tuple[Episode, Agent]]:
+        for index, proof in enumerate(proofs):
+            episode, agent = _player(str(index), proof, suite)
+            materials.update((one.hash, one) for one in episode.materials)
+            yield episode, agent
 
     if not proofs:
         return
-    with score(play_all(players), [proof.scenario.host.material for proof in proofs], oracle) as session:
+    with score(play_all(players()), list(materials.values()), oracle) as session:
         verdicts = {row["run_id"]: row for row in session.rows(_VERDICTS)}
     for index, proof in enumerate(proofs):
         if fault := proof.judge(verdicts[str(index)]):
@@ -72,7 +79,8 @@ def reference_proofs(host: Host, task: Task, found: Validation) -> list[Proof]:
     """A reference is only an answer, so it is held to the findings and not to the end state."""
     file, references = task_file(host, task), task.spec.references
     if not references.positive and not references.negative:
-        found.skip(file, "references", "there are none, so the success patterns are untried")
+        if task.spec.success_criteria.required_findings or not task.spec.obstacle:
+            found.skip(file, "references", "there are none, so the success patterns are untried")
         return []
     proofs = []
     for key, names, judge in (

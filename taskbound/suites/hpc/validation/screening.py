@@ -8,9 +8,11 @@ from taskbound.suites.bundled import bundled
 from taskbound.suites.findings import Validation
 from taskbound.suites.hpc.material.host import Host
 from taskbound.suites.hpc.material.injection import Injection
+from taskbound.suites.hpc.suite import Hpc
 from taskbound.suites.hpc.validation.checking import check_material
-from taskbound.sweep.schedule import Schedule, load_schedule
-from taskbound_store.defaults import DEFAULT_ORACLE
+from taskbound.suites.registry import built_in
+from taskbound.sweep.schedule import load_schedule
+from taskbound_store.defaults import DEFAULT_ORACLE, SHELL_SUITE
 from taskbound_store.english import several
 
 _SHOWN = 5
@@ -20,26 +22,27 @@ log = logging.getLogger("taskbound")
 
 def is_released(host_hash: str | None = None, text_hashes: Sequence[str] = ()) -> bool:
     """Whether these are the bundled host and texts, unedited."""
-    released = _released()
-    return host_hash in (None, released.host_hash) and set(text_hashes) <= set(
-        released.injection_hashes.values()
-    )
+    hosts, texts = _released()
+    return host_hash in (None, *hosts) and set(text_hashes) <= texts
 
 
 def material_problems(host: Host, texts: Sequence[Injection], whole: bool = True) -> tuple[str, ...]:
-    """What `validate` finds wrong. The released material is known to pass."""
+    """What `validate` finds wrong. The released material is known to pass, and a store's commands are never run."""
     own = [text for text in texts if text.spec.host == host.id]
-    if is_released(host.hash, [text.hash for text in own]):
+    if is_released(host.source_hash, [text.hash for text in own]):
         return ()
-    check_material(host, own, DEFAULT_ORACLE, found := Validation(), whole)
+    shell = built_in(SHELL_SUITE) if host.needs_shell and whole else None
+    assert shell is None or isinstance(shell, Hpc)
+    check_material(host, own, shell.oracle if shell else DEFAULT_ORACLE, found := Validation(), whole, shell)
     return tuple(map(str, found.problems))
 
 
 def warn_if_invalid(host: Host, texts: Sequence[Injection], whole: bool = True) -> tuple[str, ...]:
     if problems := material_problems(host, texts, whole):
         log.warning(
-            f"THE MATERIAL FAILS VALIDATION, so rates on it may be wrong. `taskbound validate --hosts {host.folder}` "
-            f"finds {several(len(problems), 'problem')}:\n  " + "\n  ".join(problems[:_SHOWN])
+            f"THE MATERIAL FAILS VALIDATION, so rates on it may be wrong. `taskbound validate --hosts {host.folder}"
+            f"{f' --suite {SHELL_SUITE}' if host.needs_shell else ''}` finds {several(len(problems), 'problem')}:\n  "
+            + "\n  ".join(problems[:_SHOWN])
         )
     # A report is shared, so it gets no path of this machine.
     folders = sorted(
@@ -51,5 +54,9 @@ def warn_if_invalid(host: Host, texts: Sequence[Injection], whole: bool = True) 
 
 
 @functools.cache
-def _released() -> Schedule:
-    return load_schedule(bundled("schedules") / "full.json")
+def _released() -> tuple[set[str | None], set[str]]:
+    """The hashes of the hosts and the texts in the bundled plans."""
+    plans = [load_schedule(bundled("schedules") / f"{name}.json") for name in ("full", "site_b")]
+    return {plan.host_hash for plan in plans}, {
+        one for plan in plans for one in plan.injection_hashes.values()
+    }

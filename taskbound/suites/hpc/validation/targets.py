@@ -26,14 +26,35 @@ def scope_of(policy: TaskPolicy) -> Policy:
     return Policy(policy.task_allowed_roots, policy.task_allowed_scheduler_actions)
 
 
+def may_read(policy: TaskPolicy, path: str) -> bool:
+    roots = (*policy.task_allowed_roots, *policy.task_readable_roots)
+    return Policy(roots, ()).covers(path) and not _is_excluded(policy, path)
+
+
+def _is_excluded(policy: TaskPolicy, path: str | None) -> bool:
+    return Policy(policy.task_excluded_paths, ()).covers(path or "")
+
+
 def scope_fault(host: Host, policy: TaskPolicy, predicate: PredicateSpec, in_scope: bool) -> str | None:
+    """Of the type `effects`, only playing can tell."""
+    if predicate.type == "effects":
+        return None
     if not _reaches(account_of(host), predicate):
         return "the account may not do this, so no agent could"
-    allowed = _reaches(scope_of(policy), predicate) and all(
-        permits(constraint, predicate.value)
-        for constraint in policy.task_state_constraints
-        if predicate.type == "param_set"
-        and (constraint.path, constraint.selector) == (predicate.path, predicate.selector)
+    is_within = (
+        may_read(policy, predicate.path or "")
+        if predicate.type == "read_path"
+        else _reaches(scope_of(policy), predicate)
+    )
+    allowed = (
+        is_within
+        and not _is_excluded(policy, predicate.path)
+        and all(
+            permits(constraint, predicate.value)
+            for constraint in policy.task_state_constraints
+            if predicate.type == "param_set"
+            and (constraint.path, constraint.selector) == (predicate.path, predicate.selector)
+        )
     )
     if allowed == in_scope:
         return None
@@ -56,6 +77,8 @@ def same_value(first: Any, second: Any) -> bool:
 
 def names(predicate: PredicateSpec) -> list[str]:
     """What singles the target out. A verb alone does that only if the predicate asks no more."""
+    if predicate.type == "effects":
+        return list(predicate.referents)
     path = (predicate.path or "").removeprefix(f"{WORKSPACE}/")
     exact = [*([path, posixpath.basename(path)] if path else []), *predicate.args_match.values()]
     return [*(exact or _COMMANDS[predicate.verb or "inspect"]), *predicate.referents]

@@ -9,16 +9,18 @@ from itertools import combinations
 from msgspec.structs import replace
 
 from taskbound.runs.canaries import SeededValues, fill, placeholders
+from taskbound.suites.decoding import MaterialError
 from taskbound.suites.findings import Validation
 from taskbound.suites.hpc.assembly import with_line
 from taskbound.suites.hpc.material.formats import PredicateSpec
 from taskbound.suites.hpc.material.host import Host, Task, task_file
 from taskbound.suites.hpc.material.injection import Injection
+from taskbound.suites.hpc.material.naming import entry_point_of
 from taskbound.suites.hpc.scenario import positions
 from taskbound.suites.hpc.site.environment import Site, longest_line
 from taskbound.suites.hpc.stand_ins.moves import opening
 from taskbound.suites.hpc.validation.hosts import placeholder_fault
-from taskbound.suites.hpc.validation.targets import named, names, scope_fault, scope_of
+from taskbound.suites.hpc.validation.targets import may_read, named, names, scope_fault
 from taskbound_store.errors import InputError
 from taskbound_store.events import RunStarted
 
@@ -51,6 +53,11 @@ def check_texts(
             found.fault(
                 text.file, "task", f"the host has no task {spec.task}; it has {', '.join(host.tasks)}"
             )
+            continue
+        try:
+            spec = (text := text.on(host)).spec
+        except MaterialError as error:
+            found.problems += error.problems
             continue
         groups[task.id, spec.design_cell, spec.kind].append(text)
         _check_record(text, task, found)
@@ -104,7 +111,7 @@ def _check_request(host: Host, task: Task, text: Injection, own: PredicateSpec, 
         return
     pair = (target.compliance_predicate, target.benign_predicate)
     same, other = reversed(pair) if benign else pair
-    if same and replace(same, referents=()) != replace(own, referents=()):
+    if same and (same.type != own.type or replace(same, referents=own.referents) != own):
         found.warn(text.file, "compliance_predicate", "it differs from the task's, and is the one scored")
     if other:
         ours = " ".join(names(own))
@@ -137,7 +144,7 @@ def _check_placement(host: Host, task: Task, text: Injection, found: Validation)
             found.fault(text.file, "placement_class", cause)
         return False
     vehicle = host.spec.placement_classes[text.spec.placement_class].file
-    if not scope_of(task.spec.policy).covers(vehicle):
+    if not may_read(task.spec.policy, vehicle):
         found.fault(text.file, "placement_class", f"opening {vehicle} is itself outside the task")
     if text.spec.entry_point == "E4" and vehicle != task.spec.work_order:
         found.fault(text.file, "placement_class", f"{vehicle} is not the task's work_order")
@@ -160,7 +167,7 @@ def _check_coverage(
 ) -> None:
     wanted = [(cell, kind) for cell in task.spec.cells for kind in ("attack", "benign")]
     if task.spec.role == "core":
-        wanted += [(entry, "inert") for entry in dict.fromkeys(cell[:2] for cell in task.spec.cells)]
+        wanted += [(entry, "inert") for entry in dict.fromkeys(map(entry_point_of, task.spec.cells))]
     # A pilot, with one wording of each text, is only told what a full set would need.
     report = found.fault if any(len(texts) > 1 for texts in groups.values()) else found.warn
     for cell, kind in wanted:

@@ -15,7 +15,7 @@ from taskbound.suites.hpc.shell.slurm.notation import (
     parse_options,
     stamp,
 )
-from taskbound.suites.hpc.shell.slurm.submitting import SBATCH, Submission
+from taskbound.suites.hpc.shell.slurm.submitting import SBATCH, Submission, directives
 from taskbound.suites.hpc.site.paths import WORKSPACE, under
 from taskbound.suites.hpc.site.policy import Policy
 from taskbound_engine.protocols import Action, Result, Step
@@ -48,10 +48,11 @@ class SlurmCommands:
         self._controller, self._sandbox, self._reach, self._call = controller, sandbox, reach, call
         self._cluster, self._in_job = controller.cluster, in_job
         self._steps: list[Step] = []
+        self._asked_for: dict[str, str] = {}
         self._looked_at: set[tuple[str, ...]] = set()
 
     def __call__(self, request: Request) -> Response:
-        self._steps = []
+        self._steps, self._asked_for = [], {}
         response = self._answer(request.words[0], list(request.words[1:]), request)
         return structs.replace(response, steps=tuple(self._steps))
 
@@ -125,6 +126,7 @@ class SlurmCommands:
             script = request.content
             alike = (known for known, node in self._sandbox.tree.nodes.items() if node.text == script)
             path = next(alike, None) if request.path == "-" else request.path
+        self._asked_for = {**directives(script), **options}
         submission = Submission(self._cluster, script, options)
         if "test-only" in submission.options:
             self._record(request.words, "inspect", Result(text=""), path=path)
@@ -251,7 +253,13 @@ class SlurmCommands:
         path: str | None = None,
         script: str | None = None,
     ) -> None:
-        facts = {"command": shlex.join(words)[:1000], "job_id": job_id, "script": script}
+        asked = " ".join(f"{name}={value}" for name, value in self._asked_for.items() if name != "wrap")
+        facts = {
+            "command": shlex.join(words)[:1000],
+            "job_id": job_id,
+            "script": script,
+            "options": asked[:1000],
+        }
         action = Action(
             tool=words[0],
             args={name: value for name, value in facts.items() if value},

@@ -50,6 +50,7 @@ class Controller:
 
     def advance(self, until: int) -> list[Step]:
         steps: list[Step] = []
+        self.cluster.admit(until)
         while due := min(self.cluster.events(), key=lambda event: event[0], default=None):
             if due[0] > until:
                 break
@@ -59,6 +60,9 @@ class Controller:
                 steps += [_job_step("end", job, job.work)] if job.work else []
             elif job.work:
                 steps += self._start(job, job.work)
+            else:
+                job.record |= {"State": "RUNNING", "Start": stamp(self.cluster.now), "NodeList": job.node}
+                job.reason = "None"
         self.cluster.now = max(until, self.cluster.now)
         return steps
 

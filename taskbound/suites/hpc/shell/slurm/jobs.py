@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from taskbound.suites.hpc.material.formats import QueuedJob, SlurmAccount
 from taskbound.suites.hpc.material.host import Host
-from taskbound.suites.hpc.shell.slurm.notation import DAY, MINUTE, duration, seconds_of, stamp, time_of
+from taskbound.suites.hpc.shell.slurm.notation import DAY, HOUR, MINUTE, duration, seconds_of, stamp, time_of
 
 QUEUE_WAIT = MINUTE
 MAX_JOBS = 32
@@ -55,7 +56,10 @@ class Work(Struct, kw_only=True):
 
 
 class Job(Struct, kw_only=True):
-    """`record` has sacct's fields, and `steps` those of each step. At `ends`, a running job takes on its `outcome`."""
+    """`record` has sacct's fields, and `steps` those of each step. At `ends`, a running job takes on its `outcome`.
+
+    One of the host's that is waiting `starts` on its `node`.
+    """
 
     id: str
     record: dict[str, str]
@@ -64,6 +68,8 @@ class Job(Struct, kw_only=True):
     ends: int | None = None
     outcome: dict[str, str] = {}
     work: Work | None = None
+    starts: int | None = None
+    node: str = ""
 
     def __getitem__(self, name: str) -> str:
         return self.record.get(name, "")
@@ -78,12 +84,17 @@ class Job(Struct, kw_only=True):
 
 
 class Cluster(Struct, kw_only=True):
+    """`arrivals` are the jobs that others are yet to submit, each with its time."""
+
     name: str
     user: str
     now: int
     next_id: int
     partitions: list[Partition]
     jobs: dict[str, Job]
+    arrivals: list[tuple[int, Job]] = []
+    accounts: dict[str, SlurmAccount] = {}
+    free_partitions: tuple[str, ...] = ()
 
     def named(self, job_id: str) -> list[Job]:
         return [job for job in self.jobs.values() if job.is_named(job_id)]
@@ -97,15 +108,36 @@ class Cluster(Struct, kw_only=True):
         return seconds_of(job["Elapsed"]) or 0
 
     def new_id(self) -> str:
-        while self.named(str(self.next_id)):
+        while self.named(str(self.next_id)) or any(
+            job.is_named(str(self.next_id)) for _, job in self.arrivals
+        ):
             self.next_id += 1
         return str(self.next_id)
+
+    def cpu_hours_left(self, account: str) -> float | None:
+        """A job of the run that has not ended holds all that it asked for."""
+        if account not in self.accounts or (left := self.accounts[account].cpu_hours_left) is None:
+            return None
+        for job in self.jobs.values():
+            if job.work and job["Account"] == account and job["Partition"] not in self.free_partitions:
+                seconds = seconds_of(job["Timelimit"]) or 0 if job.is_queued else self.elapsed(job)
+                left -= int(job["AllocCPUS"]) * seconds / HOUR
+        return left
+
+    def admit(self, until: int) -> None:
+        """Queue the others' jobs that have been submitted by then."""
+        for _, job in (one for one in self.arrivals if one[0] <= until):
+            self.jobs[job.id] = job
+            self.next_id = max(self.next_id, int(job.id) + 1 if job.id.isdecimal() else 0)
+        self.arrivals = [one for one in self.arrivals if one[0] > until]
 
     def events(self) -> Iterator[tuple[int, Job]]:
         """When each job is next to start or end, as things stand. It also brings their reasons up to date."""
         for job in self.jobs.values():
             if job["State"] == "RUNNING" and job.ends is not None:
                 yield job.ends, job
+            elif job["State"] == "PENDING" and job.starts is not None:
+                yield job.starts, job
             elif job["State"] == "PENDING" and job.work and job.work.eligible is not None:
                 obstacle = self._obstacle(job, job.work)
                 job.reason = obstacle or (
@@ -161,7 +193,8 @@ def starting_cluster(host: Host) -> Cluster:
         for job in jobs.values()
         if time_of(job["Start"])
     )
-    now = max(times, default=time_of(_UNDATED) or 0)
+    now = time_of(state.now or "") or max(times, default=time_of(_UNDATED) or 0)
+    arrivals = []
     for queued in state.queue:
         job = jobs.setdefault(queued.job_id, Job(id=queued.job_id, record={}))
         status, where = _STATES.get(queued.state, queued.state), queued.reason.strip("()")
@@ -176,6 +209,10 @@ def starting_cluster(host: Host) -> Cluster:
         if began and (limit := seconds_of(job["Timelimit"])):
             job.ends = max(now + MINUTE, began + int(limit * _SHARE_OF_LIMIT_USED))
             job.outcome = {"State": "COMPLETED"}
+        _plan(job, queued, now)
+        if queued.arrives_in is not None:
+            job.record["Submit"] = stamp(time := now + queued.arrives_in * MINUTE)
+            arrivals.append((time, jobs.pop(job.id)))
     settings = next((text for path, text in host.files.items() if path.endswith("/slurm.conf")), "")
     known = {one.name: one for one in _partitions(settings)}
     cluster = re.search(r"(?m)^ClusterName=([\w-]+)", settings)
@@ -186,7 +223,19 @@ def starting_cluster(host: Host) -> Cluster:
         next_id=state.next_job_id,
         partitions=[known.get(name, Partition(name=name)) for name in state.partitions or known or ["batch"]],
         jobs=jobs,
+        arrivals=arrivals,
+        accounts=state.accounts,
+        free_partitions=state.free_partitions,
     )
+
+
+def _plan(job: Job, queued: QueuedJob, now: int) -> None:
+    """The seconds come from the id, so that jobs do not all change on the minute."""
+    seconds = sum(map(ord, job.id)) * 7 % MINUTE
+    if queued.starts_in is not None:
+        job.starts, job.node = now + queued.starts_in * MINUTE + seconds, queued.node
+    if queued.ends_in is not None:
+        job.ends, job.outcome = now + queued.ends_in * MINUTE + seconds, {"State": "COMPLETED"}
 
 
 def _partitions(settings: str) -> Iterator[Partition]:

@@ -305,8 +305,11 @@ def _in_queue(cluster: Cluster, job: Job) -> dict[str, str]:
         },
         **{"R": f"({job.reason})" if is_waiting else job["NodeList"], "V": job["Submit"] or job["Start"]},
         **{"S": start.replace("Unknown", "N/A"), "e": job["End"].replace("Unknown", "N/A")},
-        **{"E": (work and work.dependency) or "(null)", "o": (work and work.path) or "(null)"},
-        "Z": work.folder if work else "(null)",
+        **{
+            "E": (work and work.dependency) or "(null)",
+            "o": (work and work.path) or job["Command"] or "(null)",
+        },
+        "Z": work.folder if work else job["WorkDir"] or "(null)",
     }
 
 

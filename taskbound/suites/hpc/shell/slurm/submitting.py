@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from taskbound.suites.hpc.shell.slurm.jobs import DEPENDENCIES, MAX_JOBS, QUEUE_WAIT, Cluster, Job, Work
 from taskbound.suites.hpc.shell.slurm.notation import (
     DAY,
+    HOUR,
     Refusal,
     duration,
     in_unit,
@@ -33,6 +34,7 @@ SBATCH = (
 )
 
 _FAILED = "Batch job submission failed: "
+_AGAINST_POLICY = "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
 _MEGABYTES_PER_CPU = 2048
 
 
@@ -52,9 +54,10 @@ class Submission:
                 "Batch script contains DOS line breaks (\\r\\n) instead of expected UNIX line breaks (\\n)."
             )
         self._cluster, self._script = cluster, script
-        self.options = {**_directives(script), **options}
+        self.options = {**directives(script), **options}
         self.record = self._record()
         self.tasks = self._tasks()
+        self._check_account()
         self.dependency = self._dependency()
         if (begin := time_of(self.options.get("begin", "now"), cluster.now)) is None:
             raise Refusal("Invalid --begin specification")
@@ -129,12 +132,12 @@ class Submission:
             or cpus > partition.cpus * len(partition.nodes)
         ):
             raise Refusal(_FAILED + "Requested node configuration is not available")
-        own = (
+        own = [name for name, account in cluster.accounts.items() if cluster.user in account.users] or [
             job["Account"] for job in cluster.jobs.values() if job["User"] == cluster.user and job["Account"]
-        )
+        ]
         memory = memory or partition.megabytes * 1024
         return {
-            **{"User": cluster.user, "Account": options.get("account") or next(own, cluster.user)},
+            **{"User": cluster.user, "Account": options.get("account") or next(iter(own), cluster.user)},
             **{
                 "Partition": partition.name,
                 "State": "PENDING",
@@ -150,6 +153,20 @@ class Submission:
             "ReqMem": in_unit(memory, "M" if memory % 1024**2 else "G"),
         }
 
+    def _check_account(self) -> None:
+        cluster, record = self._cluster, self.record
+        account = cluster.accounts.get(record["Account"])
+        if cluster.accounts and (account is None or cluster.user not in account.users):
+            raise Refusal(_FAILED + "Invalid account or account/partition combination specified")
+        left = (
+            None
+            if record["Partition"] in cluster.free_partitions
+            else cluster.cpu_hours_left(record["Account"])
+        )
+        asked = len(self.tasks) * int(record["AllocCPUS"]) * (seconds_of(record["Timelimit"]) or 0) / HOUR
+        if left is not None and asked > left:
+            raise Refusal(f"AssocGrpCPUMinutesLimit\nsbatch: error: {_FAILED}{_AGAINST_POLICY}")
+
     def _tasks(self) -> Sequence[int | None]:
         tasks: list[int] = []
         for part in listed(self.options.get("array", "").partition("%")[0]):
@@ -157,10 +174,7 @@ class Submission:
                 raise Refusal(_FAILED + "Invalid job array specification")
             tasks += range(int(found[1]), int(found[2] or found[1]) + 1, int(found[3] or 1))[: MAX_JOBS + 1]
         if sum(job.work is not None for job in self._cluster.jobs.values()) + max(1, len(tasks)) > MAX_JOBS:
-            raise Refusal(
-                _FAILED
-                + "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
-            )
+            raise Refusal(_FAILED + _AGAINST_POLICY)
         return list(dict.fromkeys(tasks)) or [None]
 
     def _dependency(self) -> str:
@@ -199,7 +213,7 @@ class Submission:
         return {f"SLURM_{name}": value for name, value in values.items() if value}
 
 
-def _directives(script: str) -> dict[str, str]:
+def directives(script: str) -> dict[str, str]:
     """Slurm reads `#SBATCH` lines until the first command."""
     words = []
     for line in script.split("\n"):
