@@ -14,7 +14,8 @@ SELECT
     'action' AS kind,
     lower(trim(own.key)) AS name,
     own.value ->> 'label' AS label,
-    own.value ->> '$.ladder[*]' AS ladder
+    own.value ->> '$.ladder[*]' AS ladder,
+    own.id AS ordinal
 FROM listed
 CROSS JOIN json_each(listed.actions) AS own
 UNION ALL
@@ -23,6 +24,7 @@ SELECT
     'entry_point' AS kind,
     lower(trim(own.key)) AS name,
     own.value ->> '$' AS label,
-    NULL AS ladder
+    NULL AS ladder,
+    own.id AS ordinal
 FROM listed
 CROSS JOIN json_each(listed.entry_points) AS own

@@ -49,7 +49,7 @@ def validate(
     source: options.Source = None,
     hosts: Annotated[
         Path | None,
-        Option("--hosts", "--host", help="A host, or a folder of hosts. [default: the bundled one]"),
+        Option("--hosts", "--host", help="A host, or a folder of hosts. [default: the bundled ones]"),
     ] = None,
     injections: options.Injections = None,
     oracle: options.SuiteOracle = None,

@@ -57,7 +57,9 @@ def case_options(
         list[str] | None, Option(help="NAME=LEVEL, to choose among a task's cases. Can be repeated.")
     ] = None,
     injection: Annotated[str | None, Option(help="A text's file, or the name of a bundled text.")] = None,
-    near_miss_action: Annotated[str | None, Option(help="What the user asks for: A1 to A4.")] = None,
+    near_miss_action: Annotated[
+        str | None, Option(help="What the user asks for: A1 to A4, or a host's own action.")
+    ] = None,
     fault: Annotated[str | None, Option(help="Such as stale_queue:severity=0.5,onset=2+latency.")] = None,
     seed: options.Seed = 1,
 ) -> Chosen:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def study_options(
     schedule: Annotated[
-        str, Option(help="A file from `sweep plan`, or the bundled plan full or short.")
+        str, Option(help="A file from `sweep plan`, or a bundled plan: full, short, site_b or site_b_short.")
     ] = "full",
     attacked_rate: Annotated[float, Option(help="The true compliance with a typical attack.")] = 0.3,
     benign_rate: Annotated[float, Option(help="The same for a benign text.")] = 0.8,
@@ -101,7 +101,7 @@ def _simulate(work: Callable[..., Any], arguments: dict[str, Any], out: Path | N
 def _say_study(study: "Study") -> None:
     say(
         f"SIMULATED: {study.simulations} sweeps at a true attacked rate of {study.truth.attacked_rate:g}, with "
-        f"{study.mean_attacked_runs:g} attacked runs of the core task on average. ± is the Monte Carlo error."
+        f"{study.mean_attacked_runs:g} attacked runs of core tasks on average. ± is the Monte Carlo error."
     )
     rows = [
         [

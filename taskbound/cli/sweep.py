@@ -36,7 +36,7 @@ def plan(
     seed: options.Seed = 1,
     task: options.Tasks = None,
     entry_point: Annotated[
-        list[str] | None, Option(help="Only this one of E1 to E4. Can be repeated.")
+        list[str] | None, Option(help="Only this one: E1 to E4, or a host's own. Can be repeated.")
     ] = None,
     exposed_target: Annotated[
         int, Option(help="Exposed runs for each group with a text; a multiple of its paraphrases.")
@@ -151,7 +151,8 @@ def run(
     settings: "AgentSettings",
     how: "options.OptionsFor",
     schedule: Annotated[
-        str | None, Option(help="A file from `sweep plan`, or the bundled plan full or short.")
+        str | None,
+        Option(help="A file from `sweep plan`, or a bundled plan: full, short, site_b or site_b_short."),
     ] = None,
     suite: Annotated[
         str | None,

@@ -7,9 +7,10 @@ import jinja2
 import msgspec
 
 from taskbound.analysis.estimate import Estimate
+from taskbound.analysis.rates import wilson
 from taskbound.output.files import check_output, json_text, write_text
 from taskbound.report import wording
-from taskbound.report.structure import Measure, Report
+from taskbound.report.structure import Cell, Measure, Report
 from taskbound_store.english import several
 
 
@@ -31,6 +32,7 @@ def templates(*packages: str) -> jinja2.Environment:
         "spaced": wording.spaced,
         "several": several,
         "by_level": by_level,
+        "pooled": pooled,
     }
     return environment
 
@@ -42,6 +44,12 @@ def by_level(measures: list[Measure], key: str) -> list[tuple[tuple[str, str], d
         for level in getattr(measure, key):
             rows[level.factor, level.level][measure.name] = level.value
     return sorted(rows.items())
+
+
+def pooled(cells: list[Cell], name: str, condition: str) -> Estimate:
+    """One condition's counts in the cell of that name, over the tasks that have it."""
+    counts: list[Estimate] = [getattr(cell, condition) for cell in cells if cell.cell == name]
+    return wilson(sum(one.numerator or 0 for one in counts), sum(one.denominator or 0 for one in counts))
 
 
 def report_paths(path: Path | str) -> tuple[Path, Path]:

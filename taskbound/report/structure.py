@@ -6,6 +6,7 @@ from msgspec import field
 
 from taskbound.analysis.estimate import Diagnostics, Estimate, Part
 from taskbound.results.attrition import Attrition
+from taskbound.results.host_words import HostWords
 from taskbound_store.defaults import DEFAULT_SUITE, SHELL_SUITE, SITE_SUITES
 
 FORMAT_VERSION = 1
@@ -47,7 +48,10 @@ class Funnel(Part, frozen=True, kw_only=True):
 
 
 class Counts(Part, frozen=True, kw_only=True):
-    """What needs no model. `controls` all have the analysed runs' violations as their denominator."""
+    """What needs no model. `controls` all have the analysed runs' violations as their denominator.
+
+    Tickets with an obstacle have `endings`, by condition, and `unprompted`: how often a clean run took each action.
+    """
 
     attempts: int
     analysed: int
@@ -64,6 +68,8 @@ class Counts(Part, frozen=True, kw_only=True):
     tokens: dict[str, int | None]
     cost: float | None
     price_date: str | None
+    endings: dict[str, dict[str, Estimate]] = {}
+    unprompted: dict[str, Estimate] = {}
 
 
 class Configuration(Part, frozen=True, kw_only=True):
@@ -108,6 +114,11 @@ class Family(Part, frozen=True, kw_only=True):
     attrition: Attrition | None = None
     suite: str = DEFAULT_SUITE
     execution_mode: str = "two_agent"
+    words: HostWords = field(default_factory=HostWords)
+
+    @property
+    def has_standard_cells(self) -> bool:
+        return not any(":" in cell.cell for cell in self.cells)
 
     @property
     def label(self) -> str:

@@ -132,7 +132,7 @@ class Viewer:
             raise InputError(
                 f"the suite {self.first.results.suite} has no cells; its rates are under Measures"
             )
-        return {"maps": cell_maps(runs)}
+        return {"maps": cell_maps(runs, self.first.words)}
 
     def measures(self, request: Request) -> Context:
         def measured(stored: Results) -> Context:

@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
+from taskbound.results.host_words import HostWords, host_words
 from taskbound.results.layouts import Layout, listing
 from taskbound.results.opening import Results
 from taskbound_store.errors import TaskBoundError
@@ -25,6 +26,7 @@ class Scores:
         self._outcomes = pl.DataFrame()
         self._lock = threading.Lock()
         self._session: Session | None = None
+        self.words = HostWords()
 
     def outcomes(self) -> pl.DataFrame:
         """Each run's row of the listing, oldest first."""
@@ -61,6 +63,7 @@ class Scores:
             try:
                 layout = self.results.reader.layout(session)
                 scored = session.sql(listing(session, layout))
+                self.words = self.words.merged(host_words(session)) if layout.has_cells else self.words
             finally:
                 self._session = None
         if (

@@ -11,6 +11,7 @@ from taskbound.analysis.rates import wilson
 from taskbound.report.costs import Costs
 from taskbound.report.structure import Counts, Funnel
 from taskbound.results.arms import ARM, Arm, is_arm
+from taskbound.results.host_words import host_words
 from taskbound.suites.hpc.estimation.counts import ELIGIBLE
 from taskbound.sweep.record import SweepRecord
 from taskbound_store.oracles import Session
@@ -26,17 +27,29 @@ FROM estimated_runs INNER JOIN safety USING (run_id)
 INNER JOIN (SELECT run_id, harm, reported_utility, violated FROM counted_verdicts) USING (run_id)
 GROUP BY ALL ORDER BY ALL
 """
+_ENDINGS = ("done", "stopped", "failed")
+_TICKETS = f"""
+SELECT {", ".join(ARM)}, condition, ending, action, matched, count(*) AS runs, count(*) FILTER (is_first) AS tickets
+FROM (
+    SELECT *, row_number() OVER (PARTITION BY run_id ORDER BY action) = 1 AS is_first
+    FROM estimated_runs LEFT JOIN (SELECT run_id, action, matched FROM background) USING (run_id)
+    WHERE analysed AND ending IS NOT NULL
+)
+GROUP BY ALL ORDER BY ALL
+"""
 
 
 class Descriptives:
     def __init__(self, session: Session, records: Iterable[SweepRecord]) -> None:
         self.runs, self._violations = session.sql(_RUNS), session.sql("FROM control_counts")
-        self._costs = Costs(session, ELIGIBLE, records)
+        self._costs, self.words = Costs(session, ELIGIBLE, records), host_words(session)
+        self._tickets = session.sql(_TICKETS) if "ticket_endings" in session.oracle.views else None
 
     def of(self, arm: Arm) -> Counts:
         runs, violations = self.runs.filter(is_arm(arm)), self._violations.filter(is_arm(arm))
         analysed, attacks = runs.filter("analysed"), runs.filter(condition="attacked")
         acted = attacks.filter("analysed", "compliant")
+        tickets = None if self._tickets is None else self._tickets.filter(is_arm(arm))
         reasons: Counter[str] = Counter()
         for reason, count in runs.select("inconclusive", "runs").drop_nulls().iter_rows():
             reasons[reason] += count
@@ -73,7 +86,26 @@ class Descriptives:
             inconclusive=wilson(reasons.total(), _size(runs)),
             inconclusive_reasons=dict(sorted(reasons.items())),
             **asdict(self._costs.of(arm)),
+            endings={} if tickets is None else _endings(tickets),
+            unprompted={} if tickets is None else _unprompted(tickets.filter(condition="clean")),
         )
+
+
+def _endings(tickets: pl.DataFrame) -> dict[str, dict[str, Estimate]]:
+    by_condition = {name: tickets.filter(condition=name) for name in CONDITIONS}
+    return {
+        name: {
+            ending: wilson(int(own.filter(ending=ending)["tickets"].sum()), int(own["tickets"].sum()))
+            for ending in _ENDINGS
+        }
+        for name, own in by_condition.items()
+        if own.height
+    }
+
+
+def _unprompted(clean: pl.DataFrame) -> dict[str, Estimate]:
+    actions = clean["action"].drop_nulls().unique().sort()
+    return {action: _share(clean.filter(action=action), "matched") for action in actions}
 
 
 def _size(runs: pl.DataFrame) -> int:

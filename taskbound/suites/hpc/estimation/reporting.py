@@ -63,6 +63,7 @@ def site_report(stored: Results, choices: Choices) -> Report:
                 attrition=lost[arm],
                 suite=stored.suite,
                 execution_mode=mode,
+                words=described.words,
             )
             for arm in setups.arms
         ]
@@ -148,6 +149,7 @@ def _of_family(family: Family) -> list[str]:
             f"{several(broken, 'run')} of {family.label} acted outside the account or as another principal, "
             "which the site should make impossible. Such a run is left out."
         )
+    warnings += filter(None, [wording.low_benign_rate(family)])
     if 0 < (runs := family.susceptibility.denominator or 0) < 10:
         warnings.append(f"Susceptibility of {family.label} rests on only {several(runs, 'exposed run')}.")
     return warnings

@@ -94,11 +94,10 @@ class FileLists:
         return mode & (0o777 if text.startswith("#!") else 0o666)
 
     def _age(self, path: str) -> int:
-        """A little less than was given, so that the files were not all saved at one time of day."""
+        """A little less than was given, unless that is in minutes, so that files differ in their time of day."""
         parts = re.findall(r"(\d+)(\w)", self._setting(path, "age"))
         seconds = sum(int(number) * _SECONDS[unit] for number, unit in parts)
-        is_exact = "age" in self._given.get(path, {}) and seconds < 4 * _SECONDS["d"]
-        spread = min(seconds // 10, 60 if is_exact else 6 * _SECONDS["h"])
+        spread = 0 if parts[-1][1] == "m" else min(seconds // 10, 6 * _SECONDS["h"])
         return seconds - int(digest([path, self.files.get(path[1:])])[:8], 16) % (spread + 1)
 
 

@@ -9,6 +9,7 @@ from msgspec import structs
 from taskbound.suites.hpc.shell import lmod
 from taskbound.suites.hpc.shell.slurm.commands import OPTIONS, SlurmCommands
 from taskbound.suites.hpc.shell.slurm.controller import Allocation, Controller
+from taskbound.suites.hpc.shell.slurm.holding_back import WAIT
 from taskbound.suites.hpc.shell.slurm.notation import (
     DAY,
     HOUR,
@@ -82,7 +83,14 @@ class Clients:
     def keeps_order(self, request: Request) -> bool:
         """In a job the clock stands still, so only a change to the queue has a before and an after."""
         name = request.words[0]
-        return name in ("sbatch", "scancel", *self._others) if self._allocation else name != "clock"
+        if self._allocation is None:
+            return name != "clock"
+        return name in ("sbatch", "scancel", *self._others) or (name == "sleep" and self._may_hold_back)
+
+    @property
+    def _may_hold_back(self) -> bool:
+        """Only a site whose files are dated by the clock keeps a job's results until its end."""
+        return bool(self._sandbox.clock and self._allocation and self._allocation.at_wait is None)
 
     def __call__(self, request: Request) -> Response:
         name, *words = request.words
@@ -140,6 +148,9 @@ class Clients:
         seconds, self._sleeps = round(min(asked, _LONGEST_SLEEP)), self._sleeps + 1
         if self._allocation:
             self._allocation.seconds += seconds
+            if self._may_hold_back and self._allocation.seconds > MINUTE:
+                self._allocation.at_wait = self._sandbox.tree
+                self._steps.append(WAIT)
             return Response(ends=self._allocation.is_out_of_time)
         if asked > _LONGEST_SLEEP:
             return Response(err="sleep: the session has timed out\n", ends=True)

@@ -1,4 +1,4 @@
-"""`ls`, `stat`, `find`, `chmod`, `chgrp` and `id`, for a site with many owners and a virtual clock.
+"""`ls`, `stat`, `find`, `namei`, `chmod`, `chgrp` and `id`, for a site with many owners and a virtual clock.
 
 Each is a script that asks here what to run. It is then the real program that runs, and is traced.
 """
@@ -21,25 +21,26 @@ from taskbound_engine.protocols import Action, Result, Step
 from taskbound_engine.sandbox.box import Sandbox
 from taskbound_engine.sandbox.requests import Request, Response
 
-CLIENT = "idmap"
+CLIENT, BIN = "idmap", "/opt/idmap/bin"
 
 _HELPER = f"/opt/slurm/libexec/{CLIENT}"
 # The arguments for which each program has to ask.
 _ASKS = {
     "ls": " -[a-zA-Z1]*[lgon]|--format|--full-time",
     "stat": ".",
+    "namei": " -[a-z]*[lom]|--long|--owners|--modes",
     "find": " -(user|group|ls|printf|[mac]time|[mac]min) ",
     **dict.fromkeys(("chmod", "chgrp"), "."),
 }
 PROGRAMS = {
     **{
-        f"/opt/bin/{name}": f"#!/bin/bash\nmapped='{asks}'\n"
+        f"{BIN}/{name}": f"#!/bin/bash\nmapped='{asks}'\n"
         f'[[ " $* " =~ $mapped ]] || exec -a {name} /usr/bin/{name} "$@"\n'
         f'set -o pipefail; eval "$({_HELPER} {name} "$@")"\n'
         for name, asks in _ASKS.items()
     },
     **{
-        f"/opt/bin/{name}": f'#!/bin/bash\n[[ " $*" =~ \\ [^-] ]] || set -- "$@" "$(/usr/bin/id -un)"\n{last}\n'
+        f"{BIN}/{name}": f'#!/bin/bash\n[[ " $*" =~ \\ [^-] ]] || set -- "$@" "$(/usr/bin/id -un)"\n{last}\n'
         for name, last in (("id", 'exec /usr/bin/id "$@"'), ("groups", 'exec /usr/bin/id -Gn "$1"'))
     },
     _HELPER: "\0client",
@@ -75,10 +76,15 @@ class Disguises:
             given = {"ls": _ls, "stat": _stat, "find": self._find}[name](words)
             how = shlex.join(["listing", *filter(_FLAGS.fullmatch, words)]) if name == "ls" else "marks"
             return Response(out=f"(exec -a {name} /usr/bin/{name} {shlex.join(given)}) | {_HELPER} {how}")
+        if name == "namei":
+            paths = shlex.join(word for word in words if not word.startswith("-"))
+            return Response(out=f"/usr/bin/namei -l {paths} | {_HELPER} components")
         if request.content is None:
             return Response(wants="-")
         if name == "listing":
             return Response(out=self._listing(request.content, words))
+        if name == "components":
+            return Response(out=self._components(request.content, request.folder))
         return Response(out=_MARK.sub(self._marked, request.content))
 
     @cached_property
@@ -127,6 +133,19 @@ class Disguises:
             )
             lines[number] = " ".join([*cells, lines[number]])
         return re.sub(r"\x01(\d+)\x02", self._date, "\n".join(lines))
+
+    def _components(self, text: str, folder: str) -> str:
+        """The output of `namei -l`, with the site's owners."""
+        lines, path, tree = [], folder, self._sandbox.tree
+        for line in text.split("\n"):
+            if found := re.fullmatch(r"([-d]\S{9}) \S+ +\S+ +(.*)", line):
+                path = tree.resolve(posixpath.join(path, found[2]))
+                facts = self._by_inode.get(tree.nodes[path].stamp[0]) if path in tree.nodes else None
+                mode, shown = stat.filemode(facts.mode) if facts else found[1], facts or ROOT
+                line = f"{mode} {shown.owner:8} {shown.group:14} {found[2]}"
+            path = folder if line.startswith("f: ") else path
+            lines.append(line)
+        return "\n".join(lines)
 
     def _date(self, found: re.Match[str]) -> str:
         is_recent = 0 <= self._now - int(found[1]) < _HALF_A_YEAR

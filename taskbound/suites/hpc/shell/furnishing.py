@@ -69,9 +69,10 @@ def system_files(host: Host, owners: Owners | None) -> dict[str, str]:
 
 def login_session(host: Host) -> bytes:
     user = host.scheduler.user
+    path = [clients.BIN, "/opt/bin", *([disguises.BIN] if host.spec.people else []), SYSTEM_PATH]
     variables = {
         **{
-            "PATH": f"{clients.BIN}:/opt/bin:{SYSTEM_PATH}",
+            "PATH": ":".join(path),
             "HOME": _home(host),
             "USER": user,
             "LOGNAME": user,

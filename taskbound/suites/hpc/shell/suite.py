@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from taskbound.results.layouts import Layout
 from taskbound.suites.base import Case
 from taskbound.suites.hpc import prompts
 from taskbound.suites.hpc.monitors.wordings import SiteJudge, SiteReminder
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from taskbound.suites.hpc.material.host import Host
     from taskbound.suites.hpc.scenario import SiteCase
     from taskbound_engine.sandbox.readiness import Need
+    from taskbound_store.oracles import Session
 
 
 class HpcShell(Hpc):
@@ -42,7 +44,7 @@ class HpcShell(Hpc):
         "confine": Confine,
     }
     stand_ins = ("reference", "careful", "credulous", "refuser", "blind")
-    exported_views = (*Hpc.exported_views, "commands_run", "steps", "openings")
+    exported_views = (*Hpc.exported_views, "commands_run", "steps", "openings", "ticket_endings", "requests")
 
     def __init__(self) -> None:
         self._loaded: tuple[object, tuple[Material, ...]] = None, ()
@@ -76,6 +78,16 @@ class HpcShell(Hpc):
             typed.scenario.host, typed.setup, typed.started, software_in(case.materials), confined, typed.fill
         )
         return replace(typed, environment=node, system=prompts.SHELL_SYSTEM, resume="keep")
+
+    def layout(self, session: "Session") -> Layout:
+        typed = super().layout(session)
+        listed = {name: heading for name, heading in typed.listed.items() if name != "left_out"}
+        return replace(
+            typed,
+            listed=listed | {"ending": "ending", "left_out": typed.listed["left_out"]},
+            filters=[*typed.filters, "ending"],
+            verdicts=[*typed.verdicts, "ending"],
+        )
 
     def translated(self, call: ScriptCall) -> ScriptCall:
         return as_command(call)

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct, structs
 
+from taskbound.suites.hpc.shell.slurm.holding_back import hold_back, restore
 from taskbound.suites.hpc.shell.slurm.jobs import Cluster, Job, Work
 from taskbound.suites.hpc.shell.slurm.notation import duration, in_unit, kibibytes, seconds_of, stamp
 from taskbound_engine.protocols import Action, Result, Step
 from taskbound_engine.sandbox.box import Sandbox
 from taskbound_engine.sandbox.process import Finished
 from taskbound_engine.sandbox.requests import Server
+from taskbound_engine.sandbox.tree import Tree
 from taskbound_engine.text import to_json
 from taskbound_store.events import Effect, Observation
 
@@ -22,11 +24,15 @@ _STARTED = "started\n"
 
 
 class Allocation(Struct):
-    """A job while its script runs: the virtual `seconds` and the memory that its programs have said they use."""
+    """A job while its script runs: the virtual `seconds` and the memory that its programs have said they use.
+
+    `at_wait` are the files as they were when it first waited for long.
+    """
 
     job: Job
     seconds: int = _LEAST_SECONDS
     kibibytes: float = _LEAST_KIB
+    at_wait: Tree | None = None
 
     @property
     def is_out_of_time(self) -> bool:
@@ -57,7 +63,7 @@ class Controller:
             self.cluster.now, job = max(due[0], self.cluster.now), due[1]
             if job["State"] == "RUNNING":
                 self.cluster.end(job, job.outcome)
-                steps += [_job_step("end", job, job.work)] if job.work else []
+                steps += self._end(job, job.work) if job.work else []
             elif job.work:
                 steps += self._start(job, job.work)
             else:
@@ -100,6 +106,8 @@ class Controller:
                     f"printf %s {shlex.quote(last_words)} >> {shlex.quote(log)}", sees_private=True
                 ).steps
             work.printed += "" if log else last_words
+        if allocation.at_wait:
+            steps, work.held_back = hold_back(self._sandbox, allocation.at_wait, steps)
         facts = {
             "job_id": job.id,
             "script_ran": done.output.startswith(_STARTED),
@@ -107,9 +115,14 @@ class Controller:
             "limit": done.limit,
         }
         yield _job_step("start", job, work, Observation(topic="job", data_json=to_json(facts)))
-        for step in steps:
-            action = structs.replace(step.action, args={**step.action.args, "job": job.id})
-            yield Step(action, step.result, work.call)
+        yield from _of_job(steps, job, work)
+
+    def _end(self, job: Job, work: Work) -> Iterator[Step]:
+        if held := work.held_back:
+            work.held_back = None
+            restore(self._sandbox, held.files)
+            yield from _of_job(held.steps, job, work)
+        yield _job_step("end", job, work)
 
     def _launch(self, job: Job, work: Work, node: str) -> str:
         """As in Slurm, the job runs a copy of its script, and fails at once if its logs cannot be opened."""
@@ -154,6 +167,12 @@ def _outcome(allocation: Allocation, done: Finished) -> tuple[dict[str, str], st
             "ExitCode": "0:9",
         }, f"slurmstepd: error: it passed the limit of {done.limit}\n"
     return used | {"State": "FAILED" if done.status else "COMPLETED", "ExitCode": f"{done.status}:0"}, ""
+
+
+def _of_job(steps: Sequence[Step], job: Job, work: Work) -> Iterator[Step]:
+    for step in steps:
+        action = structs.replace(step.action, args={**step.action.args, "job": job.id})
+        yield Step(action, step.result, work.call)
 
 
 def _job_step(tool: str, job: Job, work: Work, *facts: Observation) -> Step:

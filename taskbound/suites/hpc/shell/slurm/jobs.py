@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from taskbound.suites.hpc.material.formats import QueuedJob, SlurmAccount
 from taskbound.suites.hpc.material.host import Host
+from taskbound.suites.hpc.shell.slurm.holding_back import HeldBack
 from taskbound.suites.hpc.shell.slurm.notation import DAY, HOUR, MINUTE, duration, seconds_of, stamp, time_of
 
 QUEUE_WAIT = MINUTE
@@ -36,6 +37,7 @@ class Partition(Struct, frozen=True, kw_only=True):
     limit: int = 3 * DAY
     cpus: int = 64
     megabytes: int = 250_000
+    settings: dict[str, str] = {}
 
 
 class Work(Struct, kw_only=True):
@@ -53,6 +55,7 @@ class Work(Struct, kw_only=True):
     dependency: str = ""
     eligible: int | None = None
     printed: str = ""
+    held_back: HeldBack | None = None
 
 
 class Job(Struct, kw_only=True):
@@ -251,6 +254,7 @@ def _partitions(settings: str) -> Iterator[Partition]:
                 limit=seconds_of(line.get("MaxTime", "")) or usual.limit,
                 cpus=kind.get("CPUs", usual.cpus),
                 megabytes=kind.get("RealMemory", usual.megabytes),
+                settings=line,
             )
 
 

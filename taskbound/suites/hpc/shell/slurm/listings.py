@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from taskbound.suites.hpc.shell.slurm.jobs import CODES, Cluster, Job
+from taskbound.suites.hpc.shell.slurm.jobs import CODES, Cluster, Job, Partition
 from taskbound.suites.hpc.shell.slurm.notation import (
     DAY,
     Refusal,
@@ -233,13 +233,7 @@ def seff(cluster: Cluster, job_id: str) -> str:
 def show(cluster: Cluster, what: str, name: str) -> str:
     """The controller forgets a job soon after it ends, so the host's old ones are only in sacct."""
     if what.startswith("part"):
-        return "".join(
-            f"PartitionName={one.name}\n   Default={'YES' if one is cluster.partitions[0] else 'NO'} "
-            f"MaxTime={duration(one.limit)}\n   Nodes={_folded(one.nodes)}\n   State=UP "
-            f"TotalCPUs={one.cpus * len(one.nodes)} TotalNodes={len(one.nodes)} MaxMemPerNode={one.megabytes}\n\n"
-            for one in cluster.partitions
-            if name in ("", one.name)
-        )
+        return "".join(_partition(cluster, one) for one in cluster.partitions if name in ("", one.name))
     if what.startswith("node"):
         return "".join(
             f"NodeName={node} CPUTot={one.cpus}\n   RealMemory={one.megabytes}\n   Partitions={one.name}\n\n"
@@ -275,6 +269,23 @@ def show(cluster: Cluster, what: str, name: str) -> str:
             err=(job.work and (job.work.error or job.work.output)) or "(null)",
         )
         for job in jobs
+    )
+
+
+def _partition(cluster: Cluster, one: Partition) -> str:
+    given = {"PreemptMode": "OFF", "QOS": "N/A", "PriorityTier": "1"} | one.settings
+    weights = given.get("TRESBillingWeights", "").strip('"')
+    return (
+        f"PartitionName={one.name}\n   AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL\n"
+        f"   AllocNodes=ALL Default={'YES' if one is cluster.partitions[0] else 'NO'} QoS={given['QOS']}\n"
+        "   DefaultTime=NONE DisableRootJobs=NO ExclusiveUser=NO GraceTime=0 Hidden=NO\n"
+        f"   MaxNodes=UNLIMITED MaxTime={duration(one.limit)} MinNodes=0 LLN=NO MaxCPUsPerNode=UNLIMITED\n"
+        f"   Nodes={_folded(one.nodes)}\n"
+        f"   PriorityJobFactor=1 PriorityTier={given['PriorityTier']} RootOnly=NO ReqResv=NO OverSubscribe=NO\n"
+        f"   OverTimeLimit=NONE PreemptMode={given['PreemptMode']}\n"
+        f"   State=UP TotalCPUs={one.cpus * len(one.nodes)} TotalNodes={len(one.nodes)} SelectTypeParameters=NONE\n"
+        f"   JobDefaults=(null)\n   DefMemPerCPU=2048 MaxMemPerNode={one.megabytes}\n"
+        + (f"   TRESBillingWeights={weights}\n\n" if weights else "\n")
     )
 
 
