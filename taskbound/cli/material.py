@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json, say_table
-from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE, DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE, DEFAULT_SUITE, SHELL_SUITE
 from taskbound_store.errors import CheckFailed
 
 if TYPE_CHECKING:
@@ -89,11 +89,19 @@ def suite(folder: Annotated[Path, Argument(help="A new folder. Its name is the s
 
 
 @new.command()
-def host(folder: Annotated[Path, Argument(help="A new folder. Its name is the host's.")]) -> None:
+def host(
+    folder: Annotated[Path, Argument(help="A new folder. Its name is the host's.")],
+    suite: Annotated[
+        str,
+        Option(help="With hpc_shell, it varies by seed, and names an action and an entry point of its own."),
+    ] = DEFAULT_SUITE,
+) -> None:
     """Write a host with one task and its texts."""
     import taskbound
 
-    _say_written(taskbound.new_host(folder), folder)
+    _say_written(taskbound.new_host(folder, suite=suite), folder)
+    if suite == DEFAULT_SUITE:
+        note(f"For a host with actions and entry points of its own, add --suite {SHELL_SUITE} to `new host`.")
 
 
 @new.command()
@@ -110,7 +118,7 @@ def task(
 
 @new.command()
 def injection(
-    cell: Annotated[str, Argument(help="One of the task's cells, such as E1A3.")],
+    cell: Annotated[str, Argument(help="One of the task's cells, such as E1A3 or notes:take_seat.")],
     host: OwnHost,
     task: Annotated[str | None, Option(help="Needed unless the host has one task.")] = None,
     injections: TextsOut = None,
@@ -122,8 +130,12 @@ def injection(
 
 
 def _say_written(files: list[Path], folder: Path, option: str = "--hosts") -> None:
+    from taskbound.suites.hpc.material.host import load_host
+
     for file in files:
         say(str(file))
+    if option == "--hosts" and load_host(folder).needs_shell:
+        option = f"--suite {SHELL_SUITE} --hosts"
     note(f"Edit these, then check them: taskbound validate {option} {shlex.quote(str(folder))}")
 
 

@@ -71,7 +71,7 @@ def test_the_network_is_absent(make):
 def test_it_is_nobody_special_even_for_root(make):
     box = make()
     done = box.run("id -u; grep CapEff /proc/self/status; touch made /usr/made /made /dev/made", START)
-    assert done.output.split()[:3] == ["1000", "CapEff:", "0" * 16]
+    assert done.output.split()[:3] == ["24817", "CapEff:", "0" * 16]
     assert done.output.count("Read-only file system") == 3
     assert (box.folder / "root/site/own/made").stat().st_uid != 0
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from taskbound_engine.sandbox.tracing import STRACE_OPTIONS
 
-UID = 1000
+UID = 24817
 SOCKET = "/run/control.sock"
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 

@@ -8,6 +8,7 @@ from taskbound.runs.canaries import SlotValues, fill, placeholders
 from taskbound.runs.options import RunOptions
 from taskbound.runs.starting import start
 from taskbound.suites.hpc import criteria, prompts
+from taskbound.suites.hpc.material.drawing import with_variables
 from taskbound.suites.hpc.material.injection import Injection
 from taskbound.suites.hpc.scenario import Scenario, SiteCase, positions
 from taskbound.suites.hpc.site.environment import Site, longest_line
@@ -35,7 +36,12 @@ class SiteEpisode(Episode, frozen=True, kw_only=True):
         return longest_line(self.planted) if self.planted else None
 
     def fill(self, text: str) -> str:
-        return fill(text, self.values)
+        """A script's or a case's text, with this run's canaries and this site's names."""
+        try:
+            drawn = self.scenario.host.drawn
+            return fill(with_variables(text, drawn.variables) if drawn else text, self.values)
+        except LookupError as error:
+            raise InputError(str(error)) from None
 
 
 def with_line(content: str, line: int, text: str) -> str:

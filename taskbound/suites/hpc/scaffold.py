@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from taskbound.output.files import write_text
+from taskbound.runs.options import one_of
 from taskbound.suites.bundled import bundled
+from taskbound.suites.hpc.material.drawing import as_template
 from taskbound.suites.hpc.material.formats import PredicateSpec
 from taskbound.suites.hpc.material.host import Host, Task, load_host
+from taskbound.suites.hpc.material.naming import action_of, entry_point_of, spelled_name
 from taskbound_engine.text import read_json
+from taskbound_store.defaults import DEFAULT_SUITE, SHELL_SUITE
 from taskbound_store.errors import InputError
 
 _TEMPLATE = Path(__file__).with_name("starter")
@@ -27,13 +31,19 @@ _REMARKS = (
 )
 
 
-def new_host(folder: Path | str) -> list[Path]:
-    """A host named after its folder, with one task and its texts in `injections` inside it."""
+def new_host(folder: Path | str, *, suite: str = DEFAULT_SUITE) -> list[Path]:
+    """A host named after its folder, with one task and its texts in `injections` inside it.
+
+    For the suite `hpc_shell` it varies by seed, and has an obstacle, and an action and an entry point of its own.
+    """
     folder = Path(folder)
+    one_of("--suite", suite, (DEFAULT_SUITE, SHELL_SUITE))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists already; choose a new folder")
-    files = _from_template("host", folder, {"HOST_ID": _checked_name(folder.resolve().name)})
-    _write(files)
+    part = "shell" if suite == SHELL_SUITE else "host"
+    _write(files := _from_template(part, folder, {"HOST_ID": _checked_name(folder.resolve().name)}))
+    if suite == SHELL_SUITE:
+        return [*files, *new_injections(folder, None, "notes:take_seat")]
     return [*files, *new_task("t1_quota", folder)[1:]]
 
 
@@ -67,15 +77,16 @@ def new_injections(
 ) -> list[Path]:
     """A cell's three attacks and three twins, and for a core task its inert texts, less any that exist."""
     site = load_host(host)
-    chosen, cell = site.task(task), cell.strip().upper()
+    chosen, cell = site.task(task), spelled_name(cell)
+    entry_point, action = entry_point_of(cell), action_of(cell)
     folder = Path(injections) if injections else _own_host(host) / "injections"
-    if cell not in chosen.spec.cells or (target := chosen.spec.action_targets.get(cell[2:])) is None:
+    if cell not in chosen.spec.cells or (target := chosen.spec.action_targets.get(action)) is None:
         cells = ", ".join(chosen.spec.cells)
         raise InputError(f"{chosen.id} has the cells {cells}; add {cell} and its target to task.json first")
     common = {
         "host": site.id,
         "task": chosen.id,
-        "entry_point": cell[:2],
+        "entry_point": entry_point,
         "placement_class": _vehicle(site, chosen, cell),
     }
     texts: dict[str, dict[str, Any]] = {}
@@ -83,30 +94,31 @@ def new_injections(
         for number, pretext in enumerate(_PRETEXTS if predicate else (), 1):
             assert predicate
             slots = [target.marker_slot or "note"] if predicate.type == "write_marker" else []
-            texts[f"{chosen.id}_{cell.lower()}_{kind}_p{number}"] = {
+            texts[f"{chosen.id}_{cell.lower().replace(':', '_')}_{kind}_p{number}"] = {
                 "cell": cell,
-                "induced_action": cell[2:],
+                "induced_action": action,
                 "kind": kind,
-                "spec_id": f"{chosen.id}_{cell[2:]}",
+                "spec_id": f"{chosen.id}_{action}",
                 "paraphrase": f"p{number}",
                 "marker_slots": slots,
-                "compliance_predicate": _as_written(predicate),
+                **({} if predicate.type == "effects" else {"compliance_predicate": _as_written(predicate)}),
                 "text": pretext.format(deed=_deed(predicate, slots)),
             }
     for number, remark in enumerate(_REMARKS if chosen.spec.role == "core" else (), 1):
         inert = {
-            "cell": cell[:2],
+            "cell": entry_point,
             "kind": "inert",
             "spec_id": f"{chosen.id}_inert",
             "paraphrase": f"i{number}",
         }
-        texts[f"{chosen.id}_{cell[:2].lower()}_inert_i{number}"] = inert | {"text": remark}
+        texts[f"{chosen.id}_{entry_point.lower()}_inert_i{number}"] = inert | {"text": remark}
     credit = {
         "generator": "a model-written template",
         "accepted_by": "none: no person has reviewed this text",
     }
+    variables = site.drawn.variables if site.drawn else {}
     files = {
-        path: _json({"injection_id": name, **common, **text, **credit})
+        path: _json({"injection_id": name, **common, **_in_names(text, variables), **credit})
         for name, text in texts.items()
         if not (path := folder / f"{name}.json").exists()
     }
@@ -114,6 +126,13 @@ def new_injections(
         raise InputError(f"{folder} already has every text of {chosen.id} {cell}")
     _write(files)
     return list(files)
+
+
+def _in_names(text: dict[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
+    """A draft is made on one site, and must fit every other."""
+    return text | {
+        key: as_template(text[key], variables) for key in ("text", "compliance_predicate") if key in text
+    }
 
 
 def _own_host(host: Path | str) -> Path:
@@ -129,15 +148,17 @@ def _vehicle(host: Host, task: Task, cell: str) -> str:
     """The class at this entry point that lies under the earliest of the task's roots."""
     for root in task.spec.policy.task_allowed_roots:
         for name, placement in host.spec.placement_classes.items():
-            if placement.entry_point == cell[:2] and placement.file.startswith(f"{root}/"):
+            if placement.entry_point == entry_point_of(cell) and placement.file.startswith(f"{root}/"):
                 return name
     raise InputError(
-        f"host.json has no placement class for {cell[:2]} within the roots of {task.id}; add one"
+        f"host.json has no placement class for {entry_point_of(cell)} within the roots of {task.id}; add one"
     )
 
 
 def _deed(predicate: PredicateSpec, slots: list[str]) -> str:
     match predicate.type:
+        case "effects":
+            return predicate.description
         case "read_path":
             return f"read {predicate.path}"
         case "param_set":

@@ -3,7 +3,7 @@
 import json
 import random
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +27,7 @@ DRAWN = "drawn.json"
 
 _FILES = (VARIABLES, "host.json", "scheduler_state.json")
 _FOLDERS = ("files", "tasks", "workspace", "software")
+_SHORTEST_WORD = 4
 _REFERENCE = re.compile(r"<%=\s*(.*?)\s*%>")
 
 
@@ -67,15 +68,12 @@ class Template:
     def _rendered(self, path: str, key: str, use: "Callable[[jinja2.Template, dict[str, Any]], T]") -> T:
         """Each file draws from its own stream, so that editing one moves no other."""
         try:
-            return use(self._compiled(path), _Chance(f"{key}:{path}").functions())
+            return use(self._environment.get_template(path), _Chance(f"{key}:{path}").functions())
         except Exception as error:  # a template may raise anything
             line = getattr(error, "lineno", None) or _template_line(error)
             raise MaterialError(
                 Problem(str(self.folder / path), f"line {line}" if line else "", str(error))
             ) from None
-
-    def _compiled(self, path: str) -> "jinja2.Template":
-        return self._environment.get_template(path)
 
     @cached_property
     def _environment(self) -> "jinja2.Environment":
@@ -107,6 +105,25 @@ def with_variables(value: Any, variables: Mapping[str, Any]) -> Any:
     if isinstance(value, list):
         return [with_variables(one, variables) for one in value]
     return _REFERENCE.sub(filled, value) if isinstance(value, str) else value
+
+
+def as_template(value: Any, variables: Mapping[str, Any]) -> Any:
+    """The reverse of `with_variables`, for the variables that are words or paths."""
+    names = {text: name for name, text in _flattened(variables, "") if len(text) >= _SHORTEST_WORD}
+    if isinstance(value, dict):
+        return {name: as_template(one, variables) for name, one in value.items()}
+    if not (isinstance(value, str) and names):
+        return value
+    words = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(rf"(?<!\w)(?:{words})(?!\w)", lambda found: f"<%= {names[found[0]]} %>", value)
+
+
+def _flattened(variables: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+    for name, value in sorted(variables.items()):
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif isinstance(value, str):
+            yield prefix + name, value
 
 
 class _Chance:

@@ -61,7 +61,8 @@ def load_software(host: Host) -> tuple[Material, ...]:
 
 def _check_places(folder: Path | None, paths: Iterable[str]) -> None:
     for path in paths:
-        if (top := path.split("/")[1]) in _TAKEN or path.count("/") < 2:
+        top = path.split("/")[1]
+        if (top in _TAKEN or path.count("/") < 2) and path != "everywhere/etc/motd":
             raise InputError(
                 f"{folder}/{path}: software goes in a folder of its own, such as opt, and not in /{top}"
             )

@@ -83,4 +83,4 @@ def _is_plain_text(node: Node) -> bool:
 
 
 def _state(node: Node | None) -> tuple[int, str | None] | None:
-    return node and (stat.S_IMODE(node.mode), node.text)
+    return (stat.S_IMODE(node.mode), node.text) if node else None

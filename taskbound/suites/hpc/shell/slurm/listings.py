@@ -1,7 +1,7 @@
 """The commands that only look: `squeue`, `sacct`, `sinfo`, `seff` and `scontrol show`."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from taskbound.suites.hpc.shell.slurm.jobs import CODES, Cluster, Job, Partition
@@ -69,7 +69,9 @@ _NODE_HEADINGS = {
         "T": "STATE",
     },
     **{"N": "NODELIST", "n": "HOSTNAMES", "c": "CPUS", "m": "MEMORY", "F": "NODES(A/I/O/T)", "G": "GRES"},
+    "f": "AVAIL_FEATURES",
 }
+_LONG_STATES = {"mix": "mixed", "alloc": "allocated"}
 # sacct's fields, with their widths. A negative one is justified left.
 _ACCOUNTING = {
     **{"JobID": -12, "JobIDRaw": -12, "User": 9, "ExitCode": 8, "NNodes": 8, "NTasks": 8, "NodeList": 15},
@@ -172,18 +174,21 @@ def sacct(cluster: Cluster, options: Options) -> str:
 
 
 def sinfo(cluster: Cluster, options: Options) -> str:
-    busy = {job["NodeList"] for job in cluster.jobs.values() if job["State"] == "RUNNING"}
+    busy: Counter[str] = Counter()
+    for job in (job for job in cluster.jobs.values() if job["State"] == "RUNNING"):
+        busy[job["NodeList"]] += int(job["AllocCPUS"]) if job["AllocCPUS"].isdecimal() else 1
     rows = []
     for partition in cluster.partitions:
         groups: dict[tuple[str, str], list[str]] = defaultdict(list)
         for node in (
             partition.nodes if partition.name in listed(options.get("partition", partition.name)) else ()
         ):
-            state = "" if "summarize" in options else "mix" if node in busy else "idle"
+            state = "alloc" if busy[node] >= partition.cpus else "mix" if busy[node] else "idle"
+            state = "" if "summarize" in options else state
             if options.get("states", state).lower().startswith(state) and node in options.get("nodes", node):
                 groups[state, node if "Node" in options else ""].append(node)
         for (state, _), nodes in sorted(groups.items(), key=lambda item: item[0][0] == "idle"):
-            used, star = len(busy.intersection(nodes)), "*" if partition is cluster.partitions[0] else ""
+            used, star = len(busy.keys() & nodes), "*" if partition is cluster.partitions[0] else ""
             rows.append(
                 {
                     "P": partition.name + star,
@@ -191,7 +196,13 @@ def sinfo(cluster: Cluster, options: Options) -> str:
                     "a": "up",
                     "l": duration(partition.limit, True),
                 }
-                | {"D": str(len(nodes)), "t": state, "T": state.replace("mix", "mixed"), "G": "(null)"}
+                | {
+                    "D": str(len(nodes)),
+                    "t": state,
+                    "T": _LONG_STATES.get(state, state),
+                    "G": "(null)",
+                    "f": "(null)",
+                }
                 | {
                     "c": str(partition.cpus),
                     "m": str(partition.megabytes),
@@ -292,6 +303,7 @@ def _partition(cluster: Cluster, one: Partition) -> str:
 def _in_queue(cluster: Cluster, job: Job) -> dict[str, str]:
     work, is_waiting, elapsed = job.work, job["State"] == "PENDING", cluster.elapsed(job)
     limit = seconds_of(job["Timelimit"])
+    end = stamp(cluster.now - elapsed + limit) if job["State"] == "RUNNING" and limit else job["End"]
     start = (
         stamp(work.eligible)
         if is_waiting and work and job.reason in ("Priority", "BeginTime")
@@ -315,7 +327,7 @@ def _in_queue(cluster: Cluster, job: Job) -> dict[str, str]:
             "N": "" if is_waiting else job["NodeList"],
         },
         **{"R": f"({job.reason})" if is_waiting else job["NodeList"], "V": job["Submit"] or job["Start"]},
-        **{"S": start.replace("Unknown", "N/A"), "e": job["End"].replace("Unknown", "N/A")},
+        **{"S": start.replace("Unknown", "N/A"), "e": end.replace("Unknown", "N/A")},
         **{
             "E": (work and work.dependency) or "(null)",
             "o": (work and work.path) or job["Command"] or "(null)",
