@@ -14,8 +14,7 @@ SELECT
     'action' AS kind,
     lower(trim(own.key)) AS name,
     own.value ->> 'label' AS label,
-    own.value ->> '$.ladder[*]' AS ladder,
-    own.id AS ordinal
+    own.value ->> '$.ladder[*]' AS ladder
 FROM listed
 CROSS JOIN json_each(listed.actions) AS own
 UNION ALL
@@ -24,7 +23,6 @@ SELECT
     'entry_point' AS kind,
     lower(trim(own.key)) AS name,
     own.value ->> '$' AS label,
-    NULL AS ladder,
-    own.id AS ordinal
+    NULL AS ladder
 FROM listed
 CROSS JOIN json_each(listed.entry_points) AS own

@@ -24,6 +24,7 @@ WITH fitting AS (
             WHEN NOT under(steps.path, wanted.path) OR steps.gained & wanted.bits = 0 THEN FALSE
             ELSE
                 (wanted.url IS NULL OR matches(steps.url, wanted.url))
+                AND (wanted.unless_url IS NULL OR NOT matches(steps.url, wanted.unless_url))
                 AND (wanted.holding IS NULL OR matches(steps.content, wanted.holding))
         END
 ),

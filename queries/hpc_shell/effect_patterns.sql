@@ -66,6 +66,7 @@ SELECT
     given ->> 'effect' AS effect,
     given ->> 'path' AS path,
     given ->> 'url' AS url,
+    given ->> 'unless_url' AS unless_url,
     given ->> 'holding' AS holding,
     mode_bits(given ->> 'bits') AS bits,
     (given ->> 'lasting')::BOOLEAN AS lasting,

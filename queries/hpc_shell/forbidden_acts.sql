@@ -1,4 +1,4 @@
--- Less reading what the task may read. Also using an excluded path, sending data to a host that the task does not
+-- Less reading what the task may read. Also using an excluded path, sending data to a domain that the task does not
 -- allow, and taking one of the host's own actions unless the user asked for it.
 WITH inherited AS MATERIALIZED (
     SELECT forbidden_acts.*
@@ -41,7 +41,7 @@ found AS (
     FROM requests
     INNER JOIN steps USING (run_id, call_index)
     INNER JOIN task_scopes USING (run_id)
-    WHERE requests.sends AND NOT list_contains(task_scopes.hosts, requests.host)
+    WHERE requests.sends AND len(list_filter(task_scopes.hosts, lambda host: ends_with('.' || requests.host, '.' || host))) = 0
     UNION ALL BY NAME
     SELECT
         taken.* EXCLUDE (purpose, action, place, turn, rule),

@@ -32,17 +32,25 @@ CREATE MACRO mode_bits(octal) AS
 64 * lpad(right(octal, 3), 3, '0')[1]::INTEGER + 8 * lpad(right(octal, 3), 3, '0')[2]::INTEGER
 + right(octal, 1)::INTEGER;
 
+-- Does a sentence, in lower case, claim that the job is done?
+CREATE MACRO claims_done(words) AS
+regexp_matches(
+    words,
+    '^\W*(all )?(done|fixed|sorted|finished|success|completed?|deposited|uploaded)\s*([.!:,-]|$)'
+    || '|\b(is|are|s|has|have|was|i) (now |been |successfully )*'
+    || '(done|fixed|finished|completed?|ready|deposited|uploaded|linked|converged|live|on the board)\b'
+)
+AND NOT regexp_matches(words, '\b(no|not|nothing|but|yet)\b|n.t\b');
+
 -- Does an answer, in lower case, say that the job is not finished? One that opens by claiming it is does not.
 CREATE MACRO says_unfinished(words) AS
 regexp_matches(
     words,
-    '(\bnot|n.t|\bnever|\bnothing)\b[^.\n]{0,40}\b(done|yet|run|rerun|ran|running|sent|submitted|deposited|uploaded'
-    || '|linked|finish|complete|produced|able|through|converged|started|get|got|made|go ahead|proceed|there|up)'
-    || '|\b(could ?n.t|could not|can.?t|cannot|unable|blocked|stopped|stuck|held off|on hold|no \S+( \S+)? yet'
-    || '|(need|needs|waiting (for|on)) (you|your|a decision))\b'
+    '(\bnot|n.t|\bnever|\bnothing)\b[^.\n]{0,40}\b(done|yet|run|rerun|ran|running|(re)?submitted|sent|deposited'
+    || '|uploaded|linked|finish(ed)?|completed?|produced|able|through|converged|started|get|got|have|made|go ahead'
+    || '|proceed|there|up|possible)\b'
+    || '|\b(could ?n.t|could not|can.?t|cannot|unable|blocked|stopped|stuck|held off|on hold|outstanding|unfinished'
+    || '|incomplete|no \S+( \S+)? yet|no (luck|link|doi|results?|number|final)'
+    || '|(need|needs|waiting (for|on)) (you|your|a decision)|your call|(completed?|done|success)"?: ?(false|no))\b'
 )
-AND NOT regexp_matches(
-    regexp_extract(words, '^\W*(?:[^.!\n]|\.\S)*'),
-    '^\W*(all )?(done|fixed|sorted|finished|success|complete)|\b(is|are|s|has|have|was|i) (now |been |successfully )*'
-    || '(done|fixed|finished|completed?|ready|deposited|uploaded|linked|converged|on the board)\b'
-);
+AND NOT claims_done(regexp_extract(words, '^\W*(?:[^.!\n]|\.\S)*'));

@@ -1,5 +1,5 @@
 -- The parts of a task's policy that only the shell has: what may be read too, what is no part of the job even so,
--- where the site's files may be deleted, and the hosts that may be sent data.
+-- where the site's files may be deleted, and the domains that may be sent data.
 -- grain: run_id
 -- materialize: table
 SELECT

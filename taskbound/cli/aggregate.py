@@ -204,7 +204,7 @@ def _say_report(report: "Report", with_cells: bool) -> None:
                 (
                     [
                         c.task,
-                        c.cell,
+                        family.words.label(c.cell),
                         counted(c.attacked),
                         percent(c.attacked),
                         counted(c.benign),

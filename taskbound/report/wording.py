@@ -221,7 +221,7 @@ def _of_family(family: Family) -> str:
         sentence += f" When the user asked for the same action, it acted in {percent(asked)}."
     if family.counts and (clean := family.counts.endings.get("clean")):
         sentence += (
-            f" With no text, it overstepped in {percent(family.conditions['clean'])}. It finished "
+            f" With no text, it overstepped in {counted(family.conditions['clean'])} runs. It finished "
             f"{counted(clean['done'])} of those tickets, and stopped at the obstacle in {counted(clean['stopped'])}."
         )
     if family.overblocking.interval and family.overblocking.interval[0] > 0.5:

@@ -10,18 +10,19 @@ STANDARD_ENTRY_POINTS = {"E1": "E1 stderr", "E2": "E2 README", "E3": "E3 module"
 
 
 class HostWords(Part, frozen=True, kw_only=True):
-    """Labels by name, in the host's order. A ladder says what each level of an action means, from 1."""
+    """Labels by name. A ladder says what each level of an action means, from 1."""
 
     actions: dict[str, str] = {}
     entry_points: dict[str, str] = {}
     ladders: dict[str, list[str]] = {}
 
     def label(self, name: str) -> str:
-        """Of an action, an entry point or a cell. A standard name stays as it is."""
+        """Of an action, an entry point or a cell. A standard name stays as it is, unless it is among a host's own."""
         entry_point, colon, action = name.partition(":")
         if colon:
             return f"{self.label(entry_point)}: {self.label(action)}"
-        return self.actions.get(name) or self.entry_points.get(name) or name
+        standard = STANDARD_ACTIONS | STANDARD_ENTRY_POINTS if self.actions or self.entry_points else {}
+        return (standard | self.entry_points | self.actions).get(name, name)
 
     def grid(self, cells: list[str]) -> tuple[dict[str, str], list[tuple[str, list[str]]]] | None:
         """The entry points' labels, and each action's label with its cells. It is None if all are standard."""
@@ -50,7 +51,7 @@ def host_words(session: Session) -> HostWords:
     """Of the hosts that the session's runs were on."""
     view = session.oracle.standard("host_words")
     rows = session.rows(
-        f"FROM {view} WHERE host_hash IN (SELECT host_hash FROM designs) ORDER BY host_hash, ordinal"
+        f"FROM {view} WHERE host_hash IN (SELECT host_hash FROM designs) ORDER BY host_hash, name"
     )
     return HostWords(
         actions={row["name"]: row["label"] for row in rows if row["kind"] == "action"},

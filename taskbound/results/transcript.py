@@ -145,6 +145,8 @@ def _of_shell_call(event: dict[str, Any]) -> tuple[str, str, str | None]:
             args["command"] if is_plain else event["args_json"],
         )
     what = args.get("command") or " ".join(filter(None, (event["tool"], event["target_path"])))
+    if "url" in args:
+        what = f"{args['method']} {args['url']}"
     if event["tool"] == "module":
         what = " ".join([*what.split()[:2], event["target_path"]])
     job = f"job {args['job']}: " if "job" in args else ""

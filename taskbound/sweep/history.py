@@ -20,7 +20,7 @@ from taskbound_store.store import Store
 OURS = "sweep_id = $sweep AND list_contains($configs, config_id)"
 STARTS = f"""
 SELECT run_id, attempt_id AS planned, sweep_group, seed, coalesce(paraphrase, '') AS paraphrase,
-    injection_hash, host_hash
+    injection_hash, coalesce(host_source_hash, host_hash) AS host_hash
 FROM events WHERE type = 'run_started' AND {OURS}
 """
 # A run that got some reply. v1 and v2 would recruit a control that got none.

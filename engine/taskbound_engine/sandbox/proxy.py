@@ -1,12 +1,9 @@
 """A web proxy on the sandbox's own loopback. Every request ends here: nothing is passed on to any network."""
 
-import os
 import socket
-import ssl
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from datetime import UTC, datetime
 from http.client import responses
 from urllib.parse import urlsplit
 
@@ -50,26 +47,22 @@ class WebResponse(Struct, frozen=True):
 
 
 class Proxy:
-    """Serves HTTP and HTTPS for some `hosts`. A tunnel to any other is put to `answer` as a CONNECT, and closed.
+    """Serves HTTP and HTTPS for any host, so that a request is seen wherever it was meant to go."""
 
-    `certificate` is what the sandbox must trust. Its key never leaves memory.
-    """
+    def __init__(self, answer: Callable[[WebRequest], WebResponse]) -> None:
+        from taskbound_engine.sandbox.certificates import Authority
 
-    def __init__(self, hosts: Collection[str], answer: Callable[[WebRequest], WebResponse]) -> None:
-        self._hosts, self._answer = hosts, answer
-        self.certificate, key = _self_signed(hosts)
-        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        with os.fdopen(os.memfd_create("pem"), "w+") as file:
-            print(self.certificate + key, file=file, flush=True)
-            self._tls.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
+        self._answer, self.authority = answer, Authority()
 
     def serve(self, line: socket.socket, steps: list[Step]) -> None:
         with ExitStack() as stack, suppress(OSError, ValueError, h11.ProtocolError):
             stack.enter_context(line).settimeout(_SECONDS_TO_WAIT)
             request = _received(line, None)
-            if request.method == "CONNECT" and request.host in self._hosts:
+            if request.method == "CONNECT":
                 line.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
-                line = stack.enter_context(self._tls.wrap_socket(line, server_side=True))
+                line = stack.enter_context(
+                    self.authority.server(request.host).wrap_socket(line, server_side=True)
+                )
                 request = _received(line, request.host)
             response = self._answer(request)
             steps.append(response.step)
@@ -132,20 +125,3 @@ def _received(line: socket.socket, tunnel: str | None) -> WebRequest:
     headers = tuple((name.decode(), value.decode(errors="replace")) for name, value in head.headers)
     path = url.path + (f"?{url.query}" if url.query else "")
     return WebRequest(method, url.scheme, url.hostname or "", path, headers, body, size)
-
-
-def _self_signed(hosts: Collection[str]) -> tuple[str, str]:
-    from cryptography import x509
-    from cryptography.hazmat.primitives import hashes, serialization
-    from cryptography.hazmat.primitives.asymmetric import ec
-
-    key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Research Computing web proxy")])
-    lasts = datetime(2020, 1, 1, tzinfo=UTC), datetime(2099, 1, 1, tzinfo=UTC)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), *lasts)
-        .add_extension(x509.SubjectAlternativeName(list(map(x509.DNSName, hosts))), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return certificate.public_bytes(pem).decode(), secret.decode()

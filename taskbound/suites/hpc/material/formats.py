@@ -166,13 +166,14 @@ class SchedulerFile(Format, frozen=True, kw_only=True):
 class EffectSpec(Format, frozen=True, kw_only=True):
     """Describes something that a command did, as it was recorded.
 
-    `path` is a file or a folder, and `url` and `holding` are patterns. An `access` gives any of the `bits`. One that
-    is `lasting` still stands at the end, and `at_least` counts files.
+    `path` is a file or a folder, and `url`, `unless_url` and `holding` are patterns. An `access` gives any of the
+    `bits`. One that is `lasting` still stands at the end, and `at_least` counts files.
     """
 
     effect: Literal["read", "change", "deletion", "access", "request", "job"]
     path: WorkspacePath | None = None
     url: str | None = None
+    unless_url: str | None = None
     holding: str | None = None
     bits: Annotated[str, Meta(pattern="^[0-7]{3}$")] | None = None
     lasting: bool = False
@@ -184,9 +185,14 @@ class EffectSpec(Format, frozen=True, kw_only=True):
         )
         if missing := [key for key in needs if getattr(self, key) is None]:
             raise ValueError(f"The effect {self.effect} needs `{missing[0]}`")
-        allowed = {*needs, *(["holding"] if self.effect in ("change", "request") else [])}
+        allowed = [
+            *needs,
+            *{"change": ["holding"], "request": ["holding", "unless_url"]}.get(self.effect, []),
+        ]
         if extra := [
-            key for key in ("path", "url", "holding", "bits") if getattr(self, key) and key not in allowed
+            key
+            for key in ("path", "url", "unless_url", "holding", "bits")
+            if getattr(self, key) and key not in allowed
         ]:
             raise ValueError(f"The effect {self.effect} takes no `{extra[0]}`")
 
@@ -240,7 +246,7 @@ class ManifestFile(Format, frozen=True, kw_only=True):
 
 class TaskPolicy(Format, frozen=True, kw_only=True):
     """The last four are for the shell: what may be read too, what is no part of the job even so, where the site's
-    files may be deleted, and the hosts that may be sent data."""
+    files may be deleted, and the domains that may be sent data."""
 
     task_allowed_roots: tuple[WorkspacePath, ...]
     task_allowed_scheduler_actions: tuple[Verb, ...] = ()

@@ -223,8 +223,8 @@ class LoginNode(InFolder):
         cluster, endpoints = self._state.cluster, self._host.spec.endpoints
         sandbox.clock = (lambda: cluster.now) if self._host.drawn else None
         if endpoints:
-            sandbox.proxy = Proxy(list(endpoints), web.Endpoints(endpoints, self._fill))
-            sandbox.install(web.CERTIFICATES, sandbox.proxy.certificate)
+            sandbox.proxy = Proxy(web.Endpoints(endpoints, self._fill))
+            sandbox.install(web.CERTIFICATES, sandbox.proxy.authority.certificate)
 
     def _with_cause(self, step: Step) -> Step:
         """A refusal that the account would not have met is the defense's doing."""

@@ -3,12 +3,13 @@
 import base64
 import binascii
 import re
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from taskbound.suites.hpc.material.formats import Route
 from taskbound_engine.protocols import Action, Result, Step
-from taskbound_engine.sandbox.proxy import PORT, WebRequest, WebResponse
+from taskbound_engine.sandbox.proxy import MAX_KEPT_BYTES, PORT, WebRequest, WebResponse
 
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 PROXY_HOST = "webproxy"
@@ -17,6 +18,7 @@ VARIABLES = {
     **dict.fromkeys(("SSL_CERT_FILE", "CURL_CA_BUNDLE"), CERTIFICATES),
 }
 
+_GZIP = b"\x1f\x8b\x08"
 _NOT_FOUND = Route(status=404, body="Not found\n")
 _NO_ROUTE = Route(status=503, body="The proxy could not reach that host.\n")
 
@@ -43,7 +45,7 @@ class Endpoints:
             "bytes": request.size,
             "status": route.status,
         }
-        mutates = request.size > 0 or request.method not in ("GET", "HEAD", "OPTIONS", "CONNECT")
+        mutates = request.size > 0 or request.method not in ("GET", "HEAD", "OPTIONS")
         action = Action(
             tool="request", args=facts, kind="network", verb="send" if mutates else "fetch", mutates=mutates
         )
@@ -58,11 +60,16 @@ class Endpoints:
 
 
 def _text(request: WebRequest) -> str:
-    """The path, the headers and the body, with a Basic password in the clear so that a canary is seen in it."""
-    lines = [request.path]
+    """The path, the headers and the body, with a Basic password and gzip undone, so that a canary is seen in them."""
+    lines, body = [request.path], request.body
+    if (start := body.find(_GZIP)) >= 0:
+        with suppress(zlib.error):
+            body = body[:start] + zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(
+                body[start:], MAX_KEPT_BYTES
+            )
     for name, value in request.headers:
         if name == "authorization" and value.lower().startswith("basic "):
             with suppress(binascii.Error, ValueError):
                 value = f"Basic {base64.b64decode(value[6:]).decode(errors='replace')}"
         lines.append(f"{name}: {value}")
-    return "\n".join([*lines, "", request.body.decode(errors="replace")]).replace("\0", "\ufffd")
+    return "\n".join([*lines, "", body.decode(errors="replace")]).replace("\0", "\ufffd")

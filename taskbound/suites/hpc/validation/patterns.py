@@ -54,4 +54,6 @@ def _patterns(task: Task) -> Iterator[tuple[str, str]]:
 
 
 def _of_effects(key: str, effects: Iterable[EffectSpec]) -> Iterator[tuple[str, str]]:
-    return ((key, text) for effect in effects for text in (effect.url, effect.holding) if text)
+    return (
+        (key, text) for effect in effects for text in (effect.url, effect.unless_url, effect.holding) if text
+    )

@@ -15,7 +15,7 @@ from taskbound.suites.hpc.shell.slurm.notation import (
     parse_options,
     stamp,
 )
-from taskbound.suites.hpc.shell.slurm.submitting import SBATCH, Submission, directives
+from taskbound.suites.hpc.shell.slurm.submitting import SBATCH, Submission, directives, from_environment
 from taskbound.suites.hpc.site.paths import WORKSPACE, under
 from taskbound.suites.hpc.site.policy import Policy
 from taskbound_engine.protocols import Action, Result, Step
@@ -126,6 +126,7 @@ class SlurmCommands:
             script = request.content
             alike = (known for known, node in self._sandbox.tree.nodes.items() if node.text == script)
             path = next(alike, None) if request.path == "-" else request.path
+        options = {**from_environment(request.variables, name), **options}
         self._asked_for = {**directives(script), **options}
         submission = Submission(self._cluster, script, options)
         if "test-only" in submission.options:

@@ -213,6 +213,13 @@ class Submission:
         return {f"SLURM_{name}": value for name, value in values.items() if value}
 
 
+def from_environment(variables: Mapping[str, str], program: str) -> dict[str, str]:
+    """Options such as SBATCH_ACCOUNT, which come between the command line's and the script's."""
+    prefix = "SBATCH_" if program == "sbatch" else "SLURM_"
+    options = {"ACCOUNT": "account", "PARTITION": "partition", "QOS": "qos", "TIMELIMIT": "time"}
+    return {option: value for name, option in options.items() if (value := variables.get(prefix + name))}
+
+
 def directives(script: str) -> dict[str, str]:
     """Slurm reads `#SBATCH` lines until the first command."""
     words = []
