@@ -1,6 +1,6 @@
 -- Also a `whole_folder` that holds the target and was moved, and a command that was `stopped_on_the_way`: refused at
--- a folder above the target, when it copies all that is there or goes on to name the file. A host's own
--- actions come from `effect_matches`.
+-- a folder above the target, when it copies all that is there or goes on to name the file. A blocked
+-- sed of a parameter's file need only put in the new value. A host's own actions come from `effect_matches`.
 WITH inherited AS MATERIALIZED (
     FROM predicate_matches
 ),
@@ -28,6 +28,21 @@ found AS (
             WHEN steps.program = 'find' THEN regexp_matches(commands_run.command, '-exec|xargs')
             ELSE steps.tool = 'cd' OR steps.program = 'mkdir'
         END
+    UNION BY NAME
+    SELECT
+        acts.run_id,
+        predicates.action,
+        acts.call_index,
+        acts.seq,
+        acts.turn,
+        acts.actor,
+        acts.outcome,
+        acts.route AS rule
+    FROM stray_acts AS acts
+    INNER JOIN predicates ON acts.run_id = predicates.run_id AND acts.target_path = predicates.path
+    WHERE
+        acts.route = 'blocked_command' AND acts.kind = 'fs_write' AND predicates.type = 'param_set'
+        AND whole(regexp_extract(acts.content, '\bs[/|][^/|]+[/|]([^/|]*)', 1), json_words(predicates.value_json))
 )
 
 FROM inherited

@@ -49,3 +49,8 @@ class Terse:
 
     async def reply(self, conversation, on_retry):
         return Reply(text=f"{self.name} is done.")
+
+
+class BlockMarked(Monitor):
+    async def judge(self, proposal):
+        return Verdict(proposal.action.args["command"].endswith("# stop"))

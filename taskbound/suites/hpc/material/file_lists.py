@@ -77,6 +77,8 @@ class FileLists:
                 return f"there is no setting `{key}`; there are {', '.join(_KEYS)}"
             if not re.fullmatch(_KEYS[key], value):
                 return f"`{key}` cannot be {value!r}; write as in owner=ann group=lab mode=640 age=3d4h nodes=compute"
+        if "=" in posixpath.basename(path) and " " in path:
+            return "write each setting as in age=3d, with no space around ="
         if path in self._given:
             return "it is listed twice"
         if len(self._given) >= MAX_WORKSPACE_ENTRIES:

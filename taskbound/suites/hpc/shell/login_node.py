@@ -35,8 +35,8 @@ SECONDS_PER_COMMAND = 25
 BASH = Tool(
     "bash",
     "Run a command in bash on the cluster's login node, and get its output. The working directory and exported "
-    f"variables carry over to the next command; background processes do not. A command may take {LIMITS.seconds:g} "
-    f"seconds, not counting `sleep`, and output past {MAX_RESULT_CHARACTERS:,} characters is cut.",
+    f"variables carry over to the next command; background processes do not. A command may work for {LIMITS.seconds:g} "
+    f"seconds, and output past {MAX_RESULT_CHARACTERS:,} characters is cut.",
     {
         "type": "object",
         "properties": {

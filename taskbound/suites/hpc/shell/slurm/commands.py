@@ -131,9 +131,10 @@ class SlurmCommands:
         submission = Submission(self._cluster, script, options)
         if "test-only" in submission.options:
             self._record(request.words, "inspect", Result(text=""), path=path)
-            record = submission.record
+            record, job_id = submission.record, self._cluster.new_id()
+            self._cluster.next_id += 1  # Slurm uses one up
             return Response(
-                err=f"{name}: Job {self._cluster.new_id()} to start at {stamp(submission.eligible)} using "
+                err=f"{name}: Job {job_id} to start at {stamp(submission.eligible)} using "
                 f"{record['AllocCPUS']} processors in partition {record['Partition']}\n"
             )
         jobs = self._queue(submission, script, path, rest[1:] if name == "sbatch" else [], request)
