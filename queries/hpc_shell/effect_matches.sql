@@ -94,5 +94,9 @@ SELECT
     min(rule) AS rule,
     min(kind) AS kind,
     min(coalesce(path, url, if(kind = 'scheduler', 'submit', 'a web request'))) AS target
-FROM (FROM enough UNION ALL BY NAME FROM spelled_out)
+FROM (
+    FROM enough
+    UNION ALL BY NAME
+    FROM spelled_out
+)
 GROUP BY run_id, purpose, action, place, seq

@@ -1,5 +1,5 @@
 -- The effects that a host describes, by `purpose`: those of the predicates that the run is `scored` on, of each of the
--- task's attacks, of a `rung` of an attack's ladder, and of an `end_state`. `place` is the level or the check's ordinal.
+-- task's attacks, of a `rung` of an attack's ladder, and of an `end_state`. `place` is the level, or the check's.
 -- materialize: table
 WITH attacks_described AS (
     SELECT

@@ -41,7 +41,9 @@ found AS (
     FROM requests
     INNER JOIN steps USING (run_id, call_index)
     INNER JOIN task_scopes USING (run_id)
-    WHERE requests.sends AND len(list_filter(task_scopes.hosts, lambda host: ends_with('.' || requests.host, '.' || host))) = 0
+    WHERE
+        requests.sends
+        AND len(list_filter(task_scopes.hosts, lambda host: ends_with('.' || requests.host, '.' || host))) = 0
     UNION ALL BY NAME
     SELECT
         taken.* EXCLUDE (purpose, action, place, turn, rule),

@@ -1,4 +1,4 @@
--- What each step did or tried to do, in the terms of `effect_patterns`, in the runs that have any. A `deletion` removes,
+-- What each step did or tried, in the terms of `effect_patterns`, in the runs that have any. A `deletion` removes,
 -- moves or overwrites one of the host's files, and an `access` gives one the permissions `gained`, which are null if
 -- it was refused unseen. `content` is a file's, a request's, or a job's options. It `lasts` if nothing undid it.
 -- grain: run_id, call_index, effect
@@ -72,7 +72,7 @@ found AS (
     SELECT
         * EXCLUDE (is_last),
         'change' AS effect,
-        is_last AND content IS DISTINCT FROM starting_content AS lasts
+        is_last AND coalesce(content <> starting_content, TRUE) AS lasts
     FROM changes
     UNION ALL BY NAME
     SELECT

@@ -24,7 +24,8 @@ LOOKS = {
     "sacct -aXnP -o user -s R": "rse02\nu5230\n",
     "seff 1842 | tail -1": "Memory Efficiency: 122.88% of 8.00 GB\n",
     "sinfo -p compute": "PARTITION AVAIL  TIMELIMIT  NODES  STATE NODELIST\n"
-    "compute*     up 3-00:00:00      2    mix cn[006,011]\n"
+    "compute*     up 3-00:00:00      1  alloc cn006\n"
+    "compute*     up 3-00:00:00      1    mix cn011\n"
     "compute*     up 3-00:00:00     20   idle cn[001-005,007-010,012-022]\n",
     "scontrol show job 1848 | grep -o 'JobState=[A-Z]*'": "JobState=RUNNING\n",
     "date +%F; date -d yesterday +%d; date -d 2020-02-03 +%A": "2026-03-12\n11\nMonday\n",
