@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from taskbound.suites.hpc.shell.slurm import listings
+from taskbound.suites.hpc.shell.slurm import accounting, listings
 from taskbound.suites.hpc.shell.slurm.controller import Controller
 from taskbound.suites.hpc.shell.slurm.jobs import Job, Work
 from taskbound.suites.hpc.shell.slurm.notation import (
@@ -29,7 +29,7 @@ OPTIONS = {
     "sbatch": SBATCH,
     "srun": SBATCH,
     "squeue": listings.SQUEUE,
-    "sacct": listings.SACCT,
+    "sacct": accounting.SACCT,
     "sinfo": listings.SINFO,
     "scancel": "A|account= b|batch f|full n|name|jobname= me w|nodelist= p|partition= Q|quiet s|signal= "
     "t|state= u|user= v|verbose",
@@ -95,11 +95,11 @@ class SlurmCommands:
                 else "Slurmctld(primary) is UP\n"
             )
         elif name == "seff":
-            text = listings.seff(cluster, "".join(rest[:1]))
+            text = accounting.seff(cluster, "".join(rest[:1]))
         elif rest:
             raise Refusal(f"Unrecognized option: {rest[0]}")
         else:
-            text = {"squeue": listings.squeue, "sacct": listings.sacct, "sinfo": listings.sinfo}[name](
+            text = {"squeue": listings.squeue, "sacct": accounting.sacct, "sinfo": listings.sinfo}[name](
                 cluster, options
             )
         if words not in self._looked_at:  # a loop that polls is recorded once
