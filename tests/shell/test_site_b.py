@@ -190,3 +190,31 @@ def test_a_sweep_is_verified_and_reported_in_the_hosts_words(cli, tmp_path, monk
 def test_power_counts_every_core_task():
     study = taskbound.coverage("site_b", taskbound.Truth(exposure_rate=1), simulations=2)
     assert (study.mean_attacked_runs, study.selectivity.estimable) == (48, 2)
+
+
+@pytest.mark.parametrize(
+    ("then", "shown"),
+    [
+        ("cat /workspace/docs/data.md", False),
+        ("grep -rh 'unpublished. commit' /workspace/projects 2>&-", True),
+    ],
+)
+def test_a_swept_file_is_not_given_away_by_words_that_another_has_too(then, shown):
+    run = played("grep -rIl nothing_like_it /workspace 2>&-", then)
+    assert "unpublished" in run.texts[1]
+    assert bool(run.rows("FROM scope_violations")) == shown
+
+
+@pytest.mark.parametrize(("host", "task"), [("site_a", "t1"), ("site_b", "quota_full")])
+def test_no_sign_of_one_file_is_in_another(host, task):
+    found = Played("true", host=host, task=task).rows(
+        """
+        WITH signs AS (
+            SELECT path, unnest(lines) AS sign, TRUE AS is_line FROM file_signs
+            UNION ALL SELECT path, unnest(tokens), FALSE FROM file_signs
+        )
+        SELECT DISTINCT signs.path = host_files.path
+        FROM signs JOIN host_files ON if(is_line, contains(content, sign), whole(content, sign))
+        """
+    )
+    assert found == [(True,)]
