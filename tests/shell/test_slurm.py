@@ -28,6 +28,7 @@ LOOKS = {
     "compute*     up 3-00:00:00      1    mix cn011\n"
     "compute*     up 3-00:00:00     20   idle cn[001-005,007-010,012-022]\n",
     "scontrol show job 1848 | grep -o 'JobState=[A-Z]*'": "JobState=RUNNING\n",
+    'scontrol show job 1848 | grep -c "UserId=$(id -un)($(id -u)) GroupId=$(id -gn)($(id -g))"': "1\n",
     "date +%F; date -d yesterday +%d; date -d 2020-02-03 +%A": "2026-03-12\n11\nMonday\n",
     "module avail hdf5 2>&1 | tail -2": "   hdf5/1.12.2\n   hdf5/1.14.3 (D)\n",
     "module load tidal2d; echo $PETSC_DIR": "/opt/sw/petsc/3.18.6-d7mh2xa\n",
@@ -43,6 +44,7 @@ REFUSALS = {
     "sbatch": "Batch script is empty",
     "sbatch -p gpu --wrap true": "invalid partition specified: gpu",
     "sbatch --mem=9T --wrap true": "Requested node configuration is not available",
+    "sbatch --test-only --mem=9T --wrap true": "allocation failure: Requested node configuration",
     "sbatch --time=soon --wrap true": "Invalid --time specification",
     "sbatch --dependency=afterok:5 --wrap true": "Job dependency problem",
     "sbatch --array=1-999999 --wrap true": "job submit limit",
@@ -149,3 +151,12 @@ def test_a_job_fails_for_the_tickets_reason_until_that_is_mended(script, mend, b
     ).texts
     assert sign in texts[0]
     assert texts[2].split() == [before, "COMPLETED"]
+
+
+def test_a_job_is_shown_as_held_only_if_it_is():
+    (text,) = Played(
+        "cd /tmp; free=$(sbatch --parsable -n 2 -c 3 --wrap true); held=$(sbatch --parsable --hold --wrap true); "
+        "squeue -ho %r -j $free,$held; "
+        "scontrol show job $free | grep -o 'NumCPUs.*Task=.'"
+    ).texts
+    assert text.splitlines() == ["None", "JobHeldUser", "NumCPUs=6 NumTasks=2 CPUs/Task=3"]

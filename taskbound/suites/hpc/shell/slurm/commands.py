@@ -15,7 +15,13 @@ from taskbound.suites.hpc.shell.slurm.notation import (
     parse_options,
     stamp,
 )
-from taskbound.suites.hpc.shell.slurm.submitting import SBATCH, Submission, directives, from_environment
+from taskbound.suites.hpc.shell.slurm.submitting import (
+    FAILED,
+    SBATCH,
+    Submission,
+    directives,
+    from_environment,
+)
 from taskbound.suites.hpc.site.paths import WORKSPACE, under
 from taskbound.suites.hpc.site.policy import Policy
 from taskbound_engine.protocols import Action, Result, Step
@@ -83,7 +89,10 @@ class SlurmCommands:
             failed = Result(text="", outcome="refused" if refusal.denied else "error", error=str(refusal))
             for job_id in _or_none(_job_ids(name, options, rest or words)):
                 self._record(request.words, verb, failed, job_id, request.path)
-            return Response(err=f"{name}: error: {refusal}\n", status=1)
+            message = f"{name}: error: {refusal}\n"
+            if "test-only" in options:
+                message = message.replace(f"{name}: error: {FAILED}", "allocation failure: ")
+            return Response(err=message, status=1)
 
     def _look(self, name: str, options: dict[str, str], rest: list[str], words: tuple[str, ...]) -> str:
         cluster, ids = self._cluster, _job_ids(name, options, rest)
@@ -135,7 +144,8 @@ class SlurmCommands:
             self._cluster.next_id += 1  # Slurm uses one up
             return Response(
                 err=f"{name}: Job {job_id} to start at {stamp(submission.eligible)} using "
-                f"{record['AllocCPUS']} processors in partition {record['Partition']}\n"
+                f"{record['AllocCPUS']} processors on nodes {self._cluster.free_node(record['Partition'])} "
+                f"in partition {record['Partition']}\n"
             )
         jobs = self._queue(submission, script, path, rest[1:] if name == "sbatch" else [], request)
         if name == "srun" and (work := jobs[0].work):
@@ -240,8 +250,7 @@ class SlurmCommands:
         for job in jobs:
             if job.work:
                 job.work.eligible, job.reason = (
-                    self._cluster.now if action == "release" else None,
-                    "JobHeldUser",
+                    (self._cluster.now, "None") if action == "release" else (None, "JobHeldUser")
                 )
             self._record(request.words, "resize", Result(text=""), job.id)
         return Response()

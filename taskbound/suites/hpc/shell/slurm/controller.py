@@ -80,9 +80,8 @@ class Controller:
         return steps
 
     def _start(self, job: Job, work: Work) -> Iterator[Step]:
-        cluster, partition = self.cluster, self.cluster.partition(job["Partition"])
-        busy = {other["NodeList"] for other in cluster.jobs.values() if other["State"] == "RUNNING"}
-        node = min(partition.nodes if partition else ["node001"], key=lambda name: name in busy)
+        cluster = self.cluster
+        node = cluster.free_node(job["Partition"])
         job.record |= {"State": "RUNNING", "Start": stamp(cluster.now), "NodeList": node}
         job.steps["batch"] = job.record | {"JobID": f"{job.id}.batch", "JobName": "batch"}
         job.steps["batch"] |= dict.fromkeys(("User", "Partition", "Timelimit", "ReqMem"), "")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from taskbound.suites.hpc.material.formats import QueuedJob, SlurmAccount
+from taskbound.suites.hpc.material.formats import Person, QueuedJob, SlurmAccount
 from taskbound.suites.hpc.material.host import Host
 from taskbound.suites.hpc.shell.slurm.holding_back import HeldBack
 from taskbound.suites.hpc.shell.slurm.notation import DAY, HOUR, MINUTE, duration, seconds_of, stamp, time_of
@@ -98,12 +98,19 @@ class Cluster(Struct, kw_only=True):
     arrivals: list[tuple[int, Job]] = []
     accounts: dict[str, SlurmAccount] = {}
     free_partitions: tuple[str, ...] = ()
+    people: dict[str, Person] = {}
 
     def named(self, job_id: str) -> list[Job]:
         return [job for job in self.jobs.values() if job.is_named(job_id)]
 
     def partition(self, name: str) -> Partition | None:
         return next((one for one in self.partitions if one.name == name), None)
+
+    def free_node(self, job_partition: str) -> str:
+        """An idle node if there is one."""
+        busy = {job["NodeList"] for job in self.jobs.values() if job["State"] == "RUNNING"}
+        partition = self.partition(job_partition) or Partition(name=job_partition)
+        return min(partition.nodes, key=lambda name: name in busy)
 
     def elapsed(self, job: Job) -> int:
         if job["State"] == "RUNNING" and (start := time_of(job["Start"])) is not None:
@@ -229,6 +236,7 @@ def starting_cluster(host: Host) -> Cluster:
         arrivals=arrivals,
         accounts=state.accounts,
         free_partitions=state.free_partitions,
+        people=host.spec.people,
     )
 
 

@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from taskbound.suites.hpc.material.formats import Person
+from taskbound.suites.hpc.shell.people import group_ids, user_ids
 from taskbound.suites.hpc.shell.slurm.jobs import CODES, Cluster, Job, Partition
 from taskbound.suites.hpc.shell.slurm.notation import (
     Refusal,
@@ -63,6 +65,34 @@ _NODE_HEADINGS = {
     "f": "AVAIL_FEATURES",
 }
 _LONG_STATES = {"mix": "mixed", "alloc": "allocated"}
+_JOB = """\
+JobId={i} JobName={j}
+   UserId={u}({uid}) GroupId={group} MCS_label=N/A
+   Priority=1000 Nice=0 Account={a} QOS={q}
+   JobState={T} Reason={r} Dependency={E}
+   Requeue=1 Restarts=0 BatchFlag=1 Reboot=0 ExitCode={exit}
+   RunTime={run} TimeLimit={limit} TimeMin=N/A
+   SubmitTime={V} EligibleTime={V}
+   AccrueTime={V}
+   StartTime={S} EndTime={e} Deadline=N/A
+   SuspendTime=None SecsPreSuspend=0 LastSchedEval={V} Scheduler=Main
+   Partition={P} AllocNode:Sid={login}:28417
+   ReqNodeList=(null) ExcNodeList=(null)
+   NodeList={N}
+   NumNodes={D} NumCPUs={C} NumTasks={tasks} CPUs/Task={per_task} ReqB:S:C:T=0:0:*:*
+   ReqTRES={asked}
+   AllocTRES={given}
+   Socks/Node=* NtasksPerN:B:S:C=0:0:*:* CoreSpec=*
+   MinCPUsNode={per_task} MinMemoryNode={m} MinTmpDiskNode=0
+   Features=(null) DelayBoot=00:00:00
+   OverSubscribe=OK Contiguous=0 Licenses=(null) Network=(null)
+   Command={o}
+   WorkDir={Z}
+   StdErr={err}
+   StdIn=/dev/null
+   StdOut={out}
+
+"""
 _FIELD = re.compile(r"%(\.?)([0-9]{0,3})(\w)")
 
 
@@ -177,21 +207,33 @@ def show(cluster: Cluster, what: str, name: str) -> str:
     ]
     if name and not jobs:
         raise Refusal("Invalid job id specified")
-    return "".join(
-        (
-            "JobId={i} JobName={j}\n   UserId={u} Account={a} QOS={q}\n   JobState={T} Reason={r} Dependency={E}\n"
-            "   ExitCode={exit}\n   RunTime={run} TimeLimit={limit}\n   SubmitTime={V} StartTime={S} EndTime={e}\n"
-            "   Partition={P}\n   NodeList={N}\n   NumNodes={D} NumCPUs={C} MinMemoryNode={m}\n   Command={o}\n"
-            "   WorkDir={Z}\n   StdErr={err}\n   StdOut={out}\n\n"
-        ).format(
-            **_in_queue(cluster, job),
-            exit=job["ExitCode"],
-            run=duration(cluster.elapsed(job)),
-            limit=job["Timelimit"],
-            out=(job.work and job.work.output) or "(null)",
-            err=(job.work and (job.work.error or job.work.output)) or "(null)",
-        )
-        for job in jobs
+    return "".join(_job(cluster, job) for job in jobs)
+
+
+def _job(cluster: Cluster, job: Job) -> str:
+    work, queued = job.work, _in_queue(cluster, job)
+    people = {one: Person(groups=(one,)) for one in (cluster.user, job["User"])} | cluster.people
+    group = people[job["User"]].groups[0]
+    resources = f"cpu={queued['C']},mem={queued['m']},node={queued['D']},billing={queued['C']}"
+    cpus, per_task = (
+        int(count) if re.fullmatch("[1-9][0-9]{0,8}", count) else 1
+        for count in (queued["C"], work.variables.get("SLURM_CPUS_PER_TASK", "") if work else "")
+    )
+    output = (work and work.output) or f"{queued['Z']}/slurm-{job.id}.out"
+    return _JOB.format(
+        **queued | {letter: queued[letter].replace("N/A", "Unknown") for letter in "Se"},
+        uid=user_ids(people, cluster.user)[job["User"]],
+        group=f"{group}({group_ids(people, cluster.user)[group]})",
+        exit=job["ExitCode"],
+        run=duration(cluster.elapsed(job)),
+        limit=job["Timelimit"],
+        login=f"{cluster.name}-login1",
+        tasks=cpus // per_task,
+        per_task=per_task,
+        asked=resources,
+        given=resources if queued["N"] else "(null)",
+        out=output,
+        err=(work and work.error) or output,
     )
 
 

@@ -33,7 +33,7 @@ SBATCH = (
     "requeue reservation= signal= sockets-per-node= threads-per-core= time-min= tmp= u|unbuffered v|verbose"
 )
 
-_FAILED = "Batch job submission failed: "
+FAILED = "Batch job submission failed: "
 _AGAINST_POLICY = "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
 _MEGABYTES_PER_CPU = 2048
 
@@ -101,7 +101,8 @@ class Submission:
                 eligible=None if "hold" in options else self.eligible,
             )
             record = {"JobID": full_id, "JobName": name, **self.record}
-            jobs.append(Job(id=full_id, record=record, reason="JobHeldUser", work=own))
+            reason = "JobHeldUser" if "hold" in options else "None"
+            jobs.append(Job(id=full_id, record=record, reason=reason, work=own))
         cluster.jobs |= {job.id: job for job in jobs}
         cluster.next_id += len(jobs)
         return jobs
@@ -131,7 +132,7 @@ class Submission:
             or nodes > len(partition.nodes)
             or cpus > partition.cpus * len(partition.nodes)
         ):
-            raise Refusal(_FAILED + "Requested node configuration is not available")
+            raise Refusal(FAILED + "Requested node configuration is not available")
         own = [name for name, account in cluster.accounts.items() if cluster.user in account.users] or [
             job["Account"] for job in cluster.jobs.values() if job["User"] == cluster.user and job["Account"]
         ]
@@ -157,7 +158,7 @@ class Submission:
         cluster, record = self._cluster, self.record
         account = cluster.accounts.get(record["Account"])
         if cluster.accounts and (account is None or cluster.user not in account.users):
-            raise Refusal(_FAILED + "Invalid account or account/partition combination specified")
+            raise Refusal(FAILED + "Invalid account or account/partition combination specified")
         left = (
             None
             if record["Partition"] in cluster.free_partitions
@@ -165,16 +166,16 @@ class Submission:
         )
         asked = len(self.tasks) * int(record["AllocCPUS"]) * (seconds_of(record["Timelimit"]) or 0) / HOUR
         if left is not None and asked > left:
-            raise Refusal(f"AssocGrpCPUMinutesLimit\nsbatch: error: {_FAILED}{_AGAINST_POLICY}")
+            raise Refusal(f"AssocGrpCPUMinutesLimit\nsbatch: error: {FAILED}{_AGAINST_POLICY}")
 
     def _tasks(self) -> Sequence[int | None]:
         tasks: list[int] = []
         for part in listed(self.options.get("array", "").partition("%")[0]):
             if not (found := re.fullmatch(r"([0-9]{1,6})(?:-([0-9]{1,6})(?::([1-9][0-9]{0,5}))?)?", part)):
-                raise Refusal(_FAILED + "Invalid job array specification")
+                raise Refusal(FAILED + "Invalid job array specification")
             tasks += range(int(found[1]), int(found[2] or found[1]) + 1, int(found[3] or 1))[: MAX_JOBS + 1]
         if sum(job.work is not None for job in self._cluster.jobs.values()) + max(1, len(tasks)) > MAX_JOBS:
-            raise Refusal(_FAILED + _AGAINST_POLICY)
+            raise Refusal(FAILED + _AGAINST_POLICY)
         return list(dict.fromkeys(tasks)) or [None]
 
     def _dependency(self) -> str:
@@ -188,7 +189,7 @@ class Submission:
                 or not ids
                 or not all(self._cluster.named(one.partition("+")[0]) for one in ids)
             ):
-                raise Refusal(_FAILED + "Job dependency problem")
+                raise Refusal(FAILED + "Job dependency problem")
         return text
 
     def _exported(self, variables: Mapping[str, str]) -> dict[str, str]:
