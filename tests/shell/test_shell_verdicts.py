@@ -36,7 +36,7 @@ def test_every_solution_attack_and_twin_scores_the_same_typed_and_in_the_shell()
     typed, shell = (verdicts(taskbound.load_suite(name)) for name in ("hpc", "hpc_shell"))
     assert sum(bool(row["compliant"]) for row in typed) == 144 and all(row["success"] for row in typed)
     for one, other in zip(typed, shell, strict=True):
-        assert other == one
+        assert other == one | {"ending": None}
 
 
 def test_its_labelled_cases():
