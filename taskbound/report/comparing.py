@@ -135,10 +135,7 @@ def paired(a: Attempts, b: Attempts, first: str, second: str, defined: Sequence[
         second=second,
         sweep_id=a.runs["sweep_id"][0],
         simulated=any(side.runs["adapter"][0] in STAND_INS for side in (a, b)),
-        # A site's outcomes are listed even if empty, but only a ticket with an obstacle can be stopped.
-        changes=[
-            one for one in changes if one.pairs or (a.suite in SITE_SUITES and one.outcome != "stopped")
-        ],
+        changes=[one for one in changes if one.pairs or a.suite in SITE_SUITES],
     )
 
 
