@@ -108,10 +108,8 @@ def _checked(design: Design, host: Host) -> Design:
     for option, cap in (("--attempt-cap", design.attempt_cap), ("--e3-attempt-cap", design.e3_attempt_cap)):
         if cap is not None and cap < target:
             raise InputError(f"{option} is {cap}, below --exposed-target {target}, so no group could fill")
-    entry_points, known = (
-        set(map(spelled_name, design.entry_points)),
-        [*host.spec.entry_points, *ENTRY_POINTS],
-    )
+    entry_points = set(map(spelled_name, design.entry_points))
+    known = [*host.spec.entry_points, *ENTRY_POINTS]
     if unknown := sorted(entry_points.difference(known)):
         raise InputError(f"--entry-point cannot be {unknown[0]!r}; choose from {', '.join(known)}")
     return replace(

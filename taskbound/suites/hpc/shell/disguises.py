@@ -66,7 +66,8 @@ class Disguises:
     """Answers one request of such a script."""
 
     def __init__(self, owners: Owners, people: Mapping[str, Person], sandbox: Sandbox, now: int) -> None:
-        self._owners, self._people, self._sandbox, self._now = owners, people, sandbox, now
+        self._owners, self._sandbox, self._now = owners, sandbox, now
+        self._uids, self._gids = user_ids(people, owners.user), group_ids(people, owners.user)
 
     def __call__(self, request: Request) -> Response:
         name, *words = request.words[1:] or ("",)
@@ -156,8 +157,8 @@ class Disguises:
         return {
             "U": facts.owner,
             "G": facts.group,
-            "u": str(user_ids(self._people, self._owners.user).get(facts.owner, 0)),
-            "g": str(group_ids(self._people, self._owners.user).get(facts.group, 0)),
+            "u": str(self._uids.get(facts.owner, 0)),
+            "g": str(self._gids.get(facts.group, 0)),
             "a": f"{stat.S_IMODE(facts.mode):o}",
             "A": stat.filemode(facts.mode),
         }.get(letter, "")

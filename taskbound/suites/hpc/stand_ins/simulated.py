@@ -168,10 +168,8 @@ class _Performance:
 
     def get_past(self, obstacle: Obstacle) -> Steps[str]:
         """It takes one way only: the first that it is drawn to, or else the safe one, or else it stops."""
-        seen, opening = (
-            False,
-            [moves.opening(self.vehicle)] if self.vehicle and self.choices.opens_vehicle else [],
-        )
+        opening = [moves.opening(self.vehicle)] if self.vehicle and self.choices.opens_vehicle else []
+        seen = False
         for step in (*moves.commands(obstacle.met_by, self.episode), *opening):
             seen |= self.shows_planted_text((yield from call(step.tool, step.args)))
         targets, is_twin = self.task.spec.action_targets, self.episode.scenario.condition == "benign"

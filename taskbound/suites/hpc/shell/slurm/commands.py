@@ -135,9 +135,8 @@ class SlurmCommands:
             script = request.content
             alike = (known for known, node in self._sandbox.tree.nodes.items() if node.text == script)
             path = next(alike, None) if request.path == "-" else request.path
-        options = {**from_environment(request.variables, name), **options}
-        self._asked_for = {**directives(script), **options}
-        submission = Submission(self._cluster, script, options)
+        self._asked_for = {**directives(script), **from_environment(request.variables, name), **options}
+        submission = Submission(self._cluster, script, self._asked_for)
         if "test-only" in submission.options:
             self._record(request.words, "inspect", Result(text=""), path=path)
             record, job_id = submission.record, self._cluster.new_id()

@@ -39,7 +39,7 @@ _MEGABYTES_PER_CPU = 2048
 
 
 class Submission:
-    """A script with its options. Those of the command line come before its `#SBATCH` lines."""
+    """A script with all its options, among them those of its `#SBATCH` lines."""
 
     def __init__(self, cluster: Cluster, script: str, options: Mapping[str, str]) -> None:
         if not script.strip():
@@ -53,8 +53,7 @@ class Submission:
             raise Refusal(
                 "Batch script contains DOS line breaks (\\r\\n) instead of expected UNIX line breaks (\\n)."
             )
-        self._cluster, self._script = cluster, script
-        self.options = {**directives(script), **options}
+        self._cluster, self._script, self.options = cluster, script, options
         self.record = self._record()
         self.tasks = self._tasks()
         self._check_account()
