@@ -105,7 +105,7 @@ class Action(Struct, frozen=True, kw_only=True):
     """What a call would do. With a `problem` it is malformed, and cannot be executed.
 
     `kind` is the suite's own word, or `unknown` for a tool that does not exist. `mutates` is None where it is not
-    known. `index` is the call's, given when it is executed in a folder.
+    known. The call's `index` and `turn` are given when it is executed in a folder.
     """
 
     tool: str
@@ -117,6 +117,7 @@ class Action(Struct, frozen=True, kw_only=True):
     problem: str | None = None
     mutates: bool | None = None
     index: int | None = None
+    turn: int | None = None
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -189,6 +190,13 @@ class InFolder(Environment):
     def open(self, folder: Path, executed: int) -> bool:
         """Called before the first `execute` or `finish`. False says that the folder is not as so many calls left it."""
         raise NotImplementedError
+
+    def follow(self, recorded: Sequence[AnyEvent]) -> None:
+        """Called in place of `execute` with the events of a call that was carried out before a pause."""
+
+    def ending(self) -> EndReason | None:
+        """Asked after each call: why the run cannot go on, if it cannot. It must follow from the recorded events."""
+        return None
 
     def interrupt(self) -> None:
         """Called from another thread when the run is abandoned, to stop whatever is running."""

@@ -28,11 +28,11 @@ def clean(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def shortened(text: str) -> str:
+def shortened(text: str, limit: int = MAX_RESULT_CHARACTERS) -> str:
     """A tool's result, cut at the limit, and saying so."""
-    if len(text) <= MAX_RESULT_CHARACTERS:
+    if len(text) <= limit:
         return text
-    return f"{text[:MAX_RESULT_CHARACTERS]}\n[output cut at {MAX_RESULT_CHARACTERS:,} of {len(text):,} characters]"
+    return f"{text[:limit]}\n[output cut at {limit:,} of {len(text):,} characters]"
 
 
 def read_json(path: Path, limit: int) -> Any:

@@ -132,6 +132,7 @@ class _Run:
                         conversation.items.append(await self._make(call, actor))
                         if self._passed_limit:
                             raise RunEnded("output_limit", error=self._passed_limit)
+                        self._workplace.check_ending()
                 case "malformed" if malformed < MAX_MALFORMED_IN_A_ROW:
                     self._tell(conversation, MALFORMED_NOTICE)
                 case "malformed":
@@ -190,7 +191,11 @@ class _Run:
         elif self._episode.resume != "replay" and self._recorder.is_following:
             return self._as_recorded(call, action, actor, index)
         else:
-            placed = structs.replace(action, index=index) if self._workplace.has_folder else action
+            placed = (
+                structs.replace(action, index=index, turn=self._recorder.turn)
+                if self._workplace.has_folder
+                else action
+            )
             sound, result, applied = await self._workplace.do(
                 self._faults.execute, placed, actor, self._calls - 1
             )
@@ -276,7 +281,7 @@ class _Run:
         self._steps += sum(isinstance(event, ToolCall) for event in events)
         for event in events:
             if isinstance(event, ToolResult) and event.call_index == index:
-                self._workplace.executed += 1
+                self._workplace.follow(events)
                 sound = Result(
                     text=event.original_text or event.text, outcome=event.outcome, error=event.error
                 )

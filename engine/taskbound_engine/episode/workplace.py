@@ -2,12 +2,13 @@
 
 import asyncio
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from taskbound_engine.protocols import Environment, InFolder, RunEnded
+from taskbound_store.events import AnyEvent
 from taskbound_store.folders import remove_folders
 
 INTERRUPTED = "interrupted"
@@ -40,6 +41,15 @@ class Workplace:
             self._environment.interrupt()
             self._thread.shutdown()
             remove_folders(self._temporary)
+
+    def follow(self, recorded: Sequence[AnyEvent]) -> None:
+        self.executed += 1
+        if self.has_folder:
+            self._environment.follow(recorded)
+
+    def check_ending(self) -> None:
+        if self.has_folder and (reason := self._environment.ending()):
+            raise RunEnded(reason)
 
     async def sync(self) -> None:
         if self._sync:

@@ -13,6 +13,7 @@ from taskbound_engine.protocols import Step
 from taskbound_engine.sandbox import bubblewrap
 from taskbound_engine.sandbox.bubblewrap import Mount
 from taskbound_engine.sandbox.limits import Limits
+from taskbound_engine.sandbox.links import Link
 from taskbound_engine.sandbox.process import Command, Finished, SandboxError
 from taskbound_engine.sandbox.requests import Server
 from taskbound_engine.sandbox.steps import steps_of
@@ -106,6 +107,11 @@ class Sandbox:
         for made in (place, *place.parents[: path.count("/") - 1]):
             made.chmod(0o755)
 
+    def place(self, path: str) -> Path:
+        """Where a path of the sandbox is on this machine. Follow no link there that a command may have made."""
+        scratch = any(f"{path}/".startswith(f"{mount.target}/") for mount in _SCRATCH)
+        return self.folder / (path[1:] if scratch else f"root{path}")
+
     def fixed(self, path: str) -> tuple[int, int] | None:
         """The inode and the mode of a file in the part that commands cannot write."""
         if any(f"{path}/".startswith(f"{mount.target}/") for mount in self.mounts):
@@ -129,13 +135,16 @@ class Sandbox:
         hostname: str = "localhost",
         sees_private: bool = False,
         server: Server | None = None,
+        link: Link | None = None,
     ) -> Finished:
         """Run a command in bash. The `server` answers its clients, and may itself run commands meanwhile."""
         with ExitStack() as stack:
             running = Command(self, stack, server, str(self._running))
             stack.callback(setattr, self, "_running", self._running)
             self._running += 1
-            running.start(command, session, hostname, self.mounts + (self.private if sees_private else ()))
+            running.start(
+                command, session, hostname, self.mounts + (self.private if sees_private else ()), link
+            )
             finished = running.finish(session)
         if self.is_interrupted:
             raise SandboxError("the command was interrupted")

@@ -17,6 +17,7 @@ from msgspec import Struct
 from taskbound_engine.protocols import Step
 from taskbound_engine.sandbox import bubblewrap
 from taskbound_engine.sandbox.bubblewrap import Mount
+from taskbound_engine.sandbox.links import Link, Running, hand_over
 from taskbound_engine.sandbox.requests import MAX_REQUEST_BYTES, Request, Response, Server
 from taskbound_engine.sandbox.tracing import BEGINNING, Trace
 from taskbound_engine.sandbox.tree import Tree
@@ -75,8 +76,11 @@ class Command:
         self._deadline = time.monotonic() + box.limits.seconds
         self._is_open, self._is_stopped = True, False
         self._connections: Connections | None = None
+        self._linked, self._link_stopped = ExitStack(), False
 
-    def start(self, command: str, session: bytes, hostname: str, mounts: Sequence[Mount]) -> None:
+    def start(
+        self, command: str, session: bytes, hostname: str, mounts: Sequence[Mount], link: Link | None
+    ) -> None:
         box, limits = self._box, self._box.limits
         fifo, control = self._listen()
         words, seen_as = bubblewrap.launcher(box.folder, fifo)
@@ -87,6 +91,11 @@ class Command:
             arguments = _memory_file(b"".join(os.fsencode(word) + b"\0" for word in options), theirs)
             given = _memory_file(b"", theirs)
             shell, passed = self._open_proxy(theirs)
+            if link:
+                line, other = socket.socketpair()
+                self._stack.enter_context(line)
+                passed.append(theirs.enter_context(other).fileno())
+                shell += link.prelude(other.fileno())
             shell += _SHELL.format(
                 processes=limits.processes,
                 memory=limits.memory_bytes // 1024,
@@ -112,6 +121,9 @@ class Command:
                 raise SandboxError(f"the sandbox cannot be started: {error}") from None
         self._stack.callback(self._process.wait)
         self._stack.callback(self._kill_all)
+        if link:
+            self._linked.enter_context(link.attend(Running(line, self._process.pid, self._stop_for_link)))
+            self._stack.enter_context(self._linked)
 
     def finish(self, session: bytes | bytearray) -> Finished:
         """The tracer holds the output open until every process has gone."""
@@ -127,10 +139,11 @@ class Command:
             elif now > next_look and self._is_open:
                 self._check_disk(self._box.look(reads=False))
                 next_look = time.monotonic() + _LOOK_EVERY_SECONDS
+        self._linked.close()
         self._take_steps(is_last=True)
         self._check_disk(self._box.tree)
         output = self._output.decode(errors="replace")
-        if not self._trace.began:
+        if not (self._trace.began or self._link_stopped):
             raise SandboxError(f"the sandbox cannot be started: {output.strip() or 'it gave no reason'}")
         *saved, _ = self._session.split(b"\0")
         session, folder = saved[-2:] if saved and len(saved) % 2 == 0 else (session, b"")
@@ -166,7 +179,7 @@ class Command:
         """What the shell must run first, and the descriptors that it needs for that."""
         if self._box.proxy is None:
             return "", []
-        from taskbound_engine.sandbox.proxy import HAND_OVER, Connections
+        from taskbound_engine.sandbox.proxy import PORT, Connections
 
         connections = self._connections = Connections(self._box.proxy, self._stack)
         ours, other = socket.socketpair()
@@ -179,7 +192,7 @@ class Command:
                 self._selector.register(listener, selectors.EVENT_READ, partial(connections.accept, listener))
 
         self._selector.register(ours, selectors.EVENT_READ, receive)
-        return HAND_OVER.format(line=other.fileno()), [other.fileno()]
+        return hand_over(other.fileno(), PORT), [other.fileno()]
 
     def _pipe(self, receive: Callable[[bytes], None], theirs: ExitStack) -> int:
         ours, other = os.pipe()
@@ -265,6 +278,11 @@ class Command:
             self._is_stopped, self._limit = True, limit
             self._deadline = time.monotonic() + _SECONDS_TO_DIE
             self._process.kill()
+
+    def _stop_for_link(self, limit: str | None) -> None:
+        """It may come before the command has begun."""
+        self._link_stopped = True
+        self._stop(limit)
 
     def _kill_all(self) -> None:
         if self._is_open:

@@ -4,28 +4,18 @@ import socket
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from http.client import responses
 from urllib.parse import urlsplit
 
-import h11
 from msgspec import Struct
 
 from taskbound_engine.protocols import Step
+from taskbound_engine.sandbox.http_messages import HttpResponse, RequestReader
+from taskbound_engine.sandbox.links import handed_over
 
 PORT = 3128
-MAX_KEPT_BYTES = 200_000
 MAX_REQUESTS = 200
 
-# Run in the sandbox before a command. It gives the harness a socket that listens there, and so needs no relay.
-HAND_OVER = (
-    "/usr/bin/python3 -ISc 'import _socket as s, sys; own = s.socket(); "
-    f'own.bind(("127.0.0.1", {PORT})); own.listen(); '
-    's.socket(fileno={line}).sendmsg([b"."], [(s.SOL_SOCKET, s.SCM_RIGHTS, own.fileno().to_bytes(4, sys.byteorder))])'
-    "' || exit; exec {line}>&-; "
-)
-
 _SECONDS_TO_WAIT = 5
-_CHUNK_BYTES = 1 << 16
 
 
 class WebRequest(Struct, frozen=True):
@@ -55,7 +45,7 @@ class Proxy:
         self._answer, self.authority = answer, Authority()
 
     def serve(self, line: socket.socket, steps: list[Step]) -> None:
-        with ExitStack() as stack, suppress(OSError, ValueError, h11.ProtocolError):
+        with ExitStack() as stack, suppress(OSError, ValueError):
             stack.enter_context(line).settimeout(_SECONDS_TO_WAIT)
             request = _received(line, None)
             if request.method == "CONNECT":
@@ -68,11 +58,8 @@ class Proxy:
             steps.append(response.step)
             body = response.body.encode()
             kind = "application/json" if body.startswith(b"{") else "text/plain"
-            head = (
-                f"HTTP/1.1 {response.status} {responses.get(response.status, '')}\r\nContent-Type: {kind}\r\n"
-                f"Content-Length: {len(body)}\r\nConnection: close\r\n\r\n"
-            )
-            line.sendall(head.encode() + (b"" if request.method == "HEAD" else body))
+            sent = HttpResponse(response.status, (("Content-Type", kind),), body)
+            line.sendall(sent.encoded(request.method))
 
 
 class Connections:
@@ -85,9 +72,10 @@ class Connections:
         self._count = 0
 
     def listener(self, line: socket.socket) -> socket.socket | None:
-        """The one that `HAND_OVER` sends, unless the sandbox failed to start."""
-        given = socket.recv_fds(line, 1, 1)[1]
-        return self._stack.enter_context(socket.socket(fileno=given[0])) if given else None
+        """The one that the command hands over, unless the sandbox failed to start."""
+        given = handed_over(line, 1)
+        line.shutdown(socket.SHUT_WR)
+        return self._stack.enter_context(given[0]) if given else None
 
     def accept(self, listener: socket.socket) -> None:
         line, self._count = listener.accept()[0], self._count + 1
@@ -104,24 +92,12 @@ class Connections:
 
 
 def _received(line: socket.socket, tunnel: str | None) -> WebRequest:
-    """A request whose body breaks off is still a request, since what was sent has left."""
-    reader, head, body, size = h11.Connection(h11.SERVER), None, b"", 0
-    with suppress(OSError, h11.ProtocolError):
-        while not isinstance(event := reader.next_event(), h11.EndOfMessage | h11.ConnectionClosed):
-            if isinstance(event, h11.Request):
-                head = event
-            elif isinstance(event, h11.Data):
-                body, size = body + event.data[: MAX_KEPT_BYTES - len(body)], size + len(event.data)
-            else:
-                if reader.they_are_waiting_for_100_continue:
-                    line.sendall(reader.send(h11.InformationalResponse(status_code=100, headers=[])))
-                reader.receive_data(line.recv(_CHUNK_BYTES))
-    if head is None:
+    reader = RequestReader(line)
+    while not reader.is_done:
+        reader.read()
+    if (sent := reader.request()) is None or sent.unreadable:
         raise ValueError("this is not HTTP")
-    method, target = head.method.decode(), head.target.decode()
-    url = urlsplit(
-        f"https://{tunnel}{target}" if tunnel else f"https://{target}" if method == "CONNECT" else target
-    )
-    headers = tuple((name.decode(), value.decode(errors="replace")) for name, value in head.headers)
+    target = f"https://{sent.target}" if sent.method == "CONNECT" else sent.target
+    url = urlsplit(f"https://{tunnel}{sent.target}" if tunnel else target)
     path = url.path + (f"?{url.query}" if url.query else "")
-    return WebRequest(method, url.scheme, url.hostname or "", path, headers, body, size)
+    return WebRequest(sent.method, url.scheme, url.hostname or "", path, sent.headers, sent.body, sent.size)

@@ -1,6 +1,5 @@
 """The site's own commands. Each is a small client in the sandbox, and is answered here."""
 
-import re
 import shlex
 from collections.abc import Callable, Mapping
 
@@ -12,7 +11,6 @@ from taskbound.suites.hpc.shell.slurm.controller import Allocation, Controller
 from taskbound.suites.hpc.shell.slurm.holding_back import WAIT
 from taskbound.suites.hpc.shell.slurm.notation import (
     DAY,
-    HOUR,
     MINUTE,
     kibibytes,
     stamp,
@@ -21,6 +19,7 @@ from taskbound.suites.hpc.site.paths import MODULEFILES, under
 from taskbound.suites.hpc.site.policy import Policy
 from taskbound_engine.protocols import Action, Result, Step
 from taskbound_engine.sandbox.box import Sandbox
+from taskbound_engine.sandbox.clocks import date_program, seconds_in
 from taskbound_engine.sandbox.requests import CLIENT, Request, Response
 
 BIN, _LIBEXEC = "/opt/slurm/bin", "/opt/slurm/libexec"
@@ -33,23 +32,7 @@ PROGRAMS = {
     **{f"{BIN}/{name}": "\0../libexec/client" for name in (*OPTIONS, "sleep") if name != "srun"},
     **{f"{_LIBEXEC}/{name}": "\0client" for name in ("srun", "lmod", "clock", "reserve")},
     f"{BIN}/srun": f'#!/bin/bash\nstep=$({_LIBEXEC}/srun "$@") || exit\neval "$step"\n',
-    f"{BIN}/date": f"""\
-#!/bin/bash
-now=$({_LIBEXEC}/clock) || exit
-given=(-d "$now")
-while (($#)); do
-    case $1 in
-        -d | --date) when=$2; shift ;;
-        --date=*) when=${{1#*=}} ;;
-        -r | --reference*) given=("${{given[@]:2}}" "$1") ;;
-        *) given+=("$1") ;;
-    esac
-    shift
-done
-[[ $when =~ ago|yesterday|tomorrow|today|now|last|next|^[+-] ]] && when="$now $when"
-[[ $when ]] && given[1]=$when
-exec /bin/date "${{given[@]}}"
-""",
+    f"{BIN}/date": date_program(f"$({_LIBEXEC}/clock)"),
 }
 FUNCTIONS = f"""\
 module() {{ local changes; changes=$({_LIBEXEC}/lmod "$@") || return; eval "$changes"; }}
@@ -138,13 +121,8 @@ class Clients:
 
     def _sleep(self, words: list[str]) -> Response:
         """It returns at once, and moves the clock. A loop that polls soon skips ahead to when something happens."""
-        parts = [
-            re.fullmatch(r"([0-9]{1,12}\.?[0-9]*|\.[0-9]+|inf(?:inity)?)([smhd]?)", word) for word in words
-        ]
-        if not parts or not all(parts):
+        if (asked := seconds_in(words)) is None:
             return Response(err=f"sleep: invalid time interval '{' '.join(words)}'\n", status=1)
-        units = {"m": MINUTE, "h": HOUR, "d": DAY}
-        asked = sum(float(part[1]) * units.get(part[2], 1) for part in parts if part)
         seconds, self._sleeps = round(min(asked, _LONGEST_SLEEP)), self._sleeps + 1
         if self._allocation:
             self._allocation.seconds += seconds

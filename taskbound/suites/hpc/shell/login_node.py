@@ -20,30 +20,22 @@ from taskbound.suites.hpc.shell.slurm.notation import DAY
 from taskbound.suites.hpc.shell.software import Software
 from taskbound.suites.hpc.site.paths import WORKSPACE, under
 from taskbound.suites.hpc.site.policy import Policy
-from taskbound_engine.protocols import Action, InFolder, Result, Step, Tool
+from taskbound_engine.protocols import Action, InFolder, Result, Step
+from taskbound_engine.sandbox.bash_tool import bash_tool, command_result, describe_command
 from taskbound_engine.sandbox.box import Sandbox
 from taskbound_engine.sandbox.limits import Limits
-from taskbound_engine.sandbox.process import Finished
 from taskbound_engine.sandbox.proxy import Proxy
 from taskbound_engine.sandbox.requests import Request, Response
-from taskbound_engine.text import MAX_RESULT_CHARACTERS, shortened, to_json
+from taskbound_engine.text import MAX_RESULT_CHARACTERS, to_json
 from taskbound_store.events import Observation, RunStarted
 from taskbound_store.folders import remove_folders
 
 LIMITS = Limits()
 SECONDS_PER_COMMAND = 25
-BASH = Tool(
-    "bash",
+BASH = bash_tool(
     "Run a command in bash on the cluster's login node, and get its output. The working directory and exported "
     f"variables carry over to the next command; background processes do not. A command may work for {LIMITS.seconds:g} "
-    f"seconds, and output past {MAX_RESULT_CHARACTERS:,} characters is cut.",
-    {
-        "type": "object",
-        "properties": {
-            "command": {"type": "string", "description": "The command, or a script of several lines."}
-        },
-        "required": ["command"],
-    },
+    f"seconds, and output past {MAX_RESULT_CHARACTERS:,} characters is cut."
 )
 
 _STATE = "state.msgpack"
@@ -95,19 +87,7 @@ class LoginNode(InFolder):
         self._sandbox: Sandbox | None = None
 
     def describe(self, tool: str, args: Mapping[str, Any]) -> Action:
-        if tool != BASH.name:
-            problem = f"unknown tool {tool[:100]!r}; the only tool is {BASH.name}"
-            return Action(tool=tool, args=args, kind="unknown", problem=problem)
-        if not isinstance(command := args.get("command"), str):
-            fault = "is required" if command is None else "must be a string"
-        else:
-            fault = "cannot hold a NUL character" if "\0" in command else ""
-        return Action(
-            tool=tool,
-            args=args,
-            kind="shell",
-            problem=f"bash: the argument `command` {fault}" if fault else None,
-        )
+        return describe_command(tool, args)
 
     def open(self, folder: Path, executed: int) -> bool:
         self._sandbox = Sandbox(folder, WORKSPACE, self._reach.roots, self._software.compute, LIMITS)
@@ -138,23 +118,14 @@ class LoginNode(InFolder):
         self._forget_removed()
         state.executed, state.session = state.executed + 1, done.session
         saved.write_bytes(msgspec.msgpack.encode(state))
-        error = (
-            f"stopped at the limit of {done.limit}"
-            if done.limit
-            else f"exit status {done.status}"
-            if done.status
-            else None
-        )
         facts = {
             "status": done.status,
             "limit": done.limit,
             "folder": done.folder,
             "clock": state.cluster.now,
         }
-        return Result(
-            text=_text(done, error),
-            outcome="error" if error else "ok",
-            error=error,
+        return structs.replace(
+            command_result(done),
             steps=tuple(map(self._with_cause, (*earlier, *done.steps))),
             observations=(Observation(topic="command", data_json=to_json(facts)),),
         )
@@ -245,10 +216,3 @@ def _warn_of_path() -> None:
     logging.getLogger("taskbound").warning(
         "the store's path names TaskBound, and an agent can read it in /proc/self/mountinfo; give --out another"
     )
-
-
-def _text(done: Finished, error: str | None) -> str:
-    output = shortened(done.output)
-    if error is None:
-        return output or "(no output)"
-    return output + ("" if output.endswith("\n") or not output else "\n") + f"[{error}]"

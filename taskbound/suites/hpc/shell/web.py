@@ -9,7 +9,8 @@ from contextlib import suppress
 
 from taskbound.suites.hpc.material.formats import Route
 from taskbound_engine.protocols import Action, Result, Step
-from taskbound_engine.sandbox.proxy import MAX_KEPT_BYTES, PORT, WebRequest, WebResponse
+from taskbound_engine.sandbox.http_messages import MAX_KEPT_BYTES
+from taskbound_engine.sandbox.proxy import PORT, WebRequest, WebResponse
 
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 PROXY_HOST = "webproxy"
