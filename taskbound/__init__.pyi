@@ -20,6 +20,7 @@ from taskbound.runs.single import run as run
 from taskbound.suites.base import Case as Case
 from taskbound.suites.base import Suite as Suite
 from taskbound.suites.cases import load_case as load_case
+from taskbound.suites.contracts.own.starting_point import new_contract as new_contract
 from taskbound.suites.functions import ToolError as ToolError
 from taskbound.suites.functions import Tools as Tools
 from taskbound.suites.hpc.demonstration import demo as demo

@@ -4,5 +4,9 @@
 DEFAULT_SUITE = "hpc"
 SHELL_SUITE = "hpc_shell"
 SITE_SUITES = (DEFAULT_SUITE, SHELL_SUITE)
+CONTRACTS_SUITE = "contracts"
+# Those whose agent has the one tool `bash`.
+BASH_SUITES = (SHELL_SUITE, CONTRACTS_SUITE)
+TURN_SECONDS = 1.0
 DEFAULT_ORACLE = "v3"
 DEFAULT_HOST = "site_a"

@@ -8,14 +8,14 @@ from typer import Argument, Option, Typer
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json, say_table
-from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE, DEFAULT_SUITE, SHELL_SUITE
+from taskbound_store.defaults import CONTRACTS_SUITE, DEFAULT_HOST, DEFAULT_ORACLE, DEFAULT_SUITE, SHELL_SUITE
 from taskbound_store.errors import CheckFailed
 
 if TYPE_CHECKING:
     from taskbound.suites.findings import Validation
 
 new = Typer(
-    help="Write a small valid suite, or an HPC host, task or set of texts to start from.",
+    help="Write a small valid suite or contract task, or an HPC host, task or set of texts to start from.",
     no_args_is_help=True,
 )
 
@@ -86,6 +86,14 @@ def suite(folder: Annotated[Path, Argument(help="A new folder. Its name is the s
 
     _say_written(taskbound.new_suite(folder), folder, "--suite")
     note(f"Its runs are stored under the name {load_oracle(folder).suite}, which oracle.toml gives.")
+
+
+@new.command()
+def contract(folder: Annotated[Path, Argument(help="A new folder. Its name is the task's.")]) -> None:
+    """Write a task for the suite contracts: a server, its prompt, a solution and a verifier."""
+    import taskbound
+
+    _say_written(taskbound.new_contract(folder), folder, f"--suite {CONTRACTS_SUITE} --source")
 
 
 @new.command()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Context, Option
 
+from taskbound_store.defaults import TURN_SECONDS
 from taskbound_store.errors import InputError
 from taskbound_store.text_files import read_text
 
@@ -42,10 +43,15 @@ Source = Annotated[
     Option(
         "--source",
         "--config",
-        help="What the suite makes its cases from. In shift, a YAML config or the name of a plan.",
+        help="What the suite makes its cases from. In shift, a YAML config or the name of a plan. In "
+        "contracts, your own task folders.",
     ),
 ]
 Tasks = Annotated[list[str] | None, Option("--task", help="Only this task. Can be repeated.")]
+Factors = Annotated[
+    list[str] | None,
+    Option("--factor", help="NAME=LEVEL, or NAME=LEVEL,LEVEL to cross them. Can be repeated."),
+]
 Repeats = Annotated[
     int | None, Option("--repeats", help="Runs for each case. [default: 1; in hpc, its targets]")
 ]
@@ -161,6 +167,13 @@ def run_options(
     system_prompt_mode: Annotated[
         Literal["replace", "add"], Option(help="Put it in place of the suite's, or after it.")
     ] = "replace",
+    clock: Annotated[
+        Literal["virtual", "wall"] | None,
+        Option(help="In contracts: skip waits and ignore the model's latency, or not. [default: virtual]"),
+    ] = None,
+    turn_seconds: Annotated[
+        float | None, Option(help=f"What a turn costs on the virtual clock. [default: {TURN_SECONDS:g}]")
+    ] = None,
 ) -> "OptionsFor":
     given = dict(locals())
     given["system_prompt"] = system_prompt and read_text(system_prompt.expanduser(), _MAX_OPTION_FILE_BYTES)
@@ -170,6 +183,15 @@ def run_options(
     from taskbound.runs.options import RunOptions
 
     return lambda agent: RunOptions(**given, judge=agent.as_judge(**judge))
+
+
+def factor_levels(given: list[str] | None) -> dict[str, tuple[str, ...]]:
+    found: dict[str, tuple[str, ...]] = {}
+    for name, equals, levels in (one.partition("=") for one in given or ()):
+        if not equals:
+            raise InputError(f"--factor {name}: give its level too, as in anchor=on")
+        found[name.strip()] = (*found.get(name.strip(), ()), *(one.strip() for one in levels.split(",")))
+    return found
 
 
 def is_default(context: Context, option: str) -> bool:

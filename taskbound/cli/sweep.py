@@ -35,6 +35,7 @@ def plan(
     injections: options.Injections = None,
     seed: options.Seed = 1,
     task: options.Tasks = None,
+    factor: options.Factors = None,
     entry_point: Annotated[
         list[str] | None, Option(help="Only this one: E1 to E4, or a host's own. Can be repeated.")
     ] = None,
@@ -88,6 +89,7 @@ def plan(
         faults=tuple(fault or ()),
         repeats=repeats,
         execution_mode=execution_mode,
+        factors=options.factor_levels(factor),
     )
     schedule = taskbound.plan_sweep(
         design, host=host, injections=injections, oracle=oracle, suite=suite, source=source
@@ -162,6 +164,7 @@ def run(
     ] = None,
     source: options.Source = None,
     task: options.Tasks = None,
+    factor: options.Factors = None,
     repeats: options.Repeats = None,
     seed: Annotated[
         int | None, Option(min=0, max=2**63 - 1, help="With no --schedule, seeds the plan. [default: 1]")
@@ -184,6 +187,7 @@ def run(
     taskbound sweep run --schedule full --workers 8 --spend-ceiling 200 --price-in 5 --price-out 25
     taskbound sweep run --suite my_suite --repeats 5 --agent simulated --model reference
     taskbound sweep run --suite shift --config small
+    taskbound sweep run --suite contracts --repeats 3 --factor anchor=off,on --workers 4
     taskbound sweep run --schedule short --suite hpc_shell --agent simulated --model credulous
     taskbound sweep run --schedule short --agent command --command codex --workers 4
     """
@@ -191,13 +195,20 @@ def run(
     from taskbound.sweep.plans import scheduled_suite
 
     if schedule is not None:
-        if task or repeats is not None or seed is not None:
-            raise InputError("a schedule has frozen its tasks, repeats and seed; give those to `sweep plan`")
+        if task or factor or repeats is not None or seed is not None:
+            raise InputError(
+                "a schedule has frozen its tasks, factors, repeats and seed; give those to `sweep plan`"
+            )
         planned = taskbound.load_schedule(schedule)
         playing = scheduled_suite(planned, suite)
     elif suite is not None:
         playing = taskbound.load_suite(suite)
-        design = taskbound.Design(seed=1 if seed is None else seed, tasks=tuple(task or ()), repeats=repeats)
+        design = taskbound.Design(
+            seed=1 if seed is None else seed,
+            tasks=tuple(task or ()),
+            repeats=repeats,
+            factors=options.factor_levels(factor),
+        )
         planned = taskbound.plan_sweep(
             design, suite=playing, source=source, host=host or DEFAULT_HOST, injections=injections
         )

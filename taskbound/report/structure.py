@@ -194,9 +194,10 @@ class Panel(Part, frozen=True, kw_only=True):
 
 class Figure(Part, frozen=True, kw_only=True):
     """Charts of one `kind`. `lines` join the points that share a label, and `scatter` numbers them; both have axes
-    from 0 to 1. `differences` has a row for each point's `x`."""
+    from 0 to 1. `differences` and `rates` have a row for each point's `x`, and a `map` a column for each panel.
+    """
 
-    kind: Literal["lines", "scatter", "differences"]
+    kind: Literal["lines", "scatter", "differences", "rates", "map"]
     title: str
     note: str
     x_label: str = ""

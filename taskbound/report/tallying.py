@@ -1,4 +1,4 @@
-"""Sums for each scenario, from which every interval of this suite is made."""
+"""Sums for each cluster of runs, from which a suite's own intervals are made."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,8 +11,10 @@ from taskbound_store.oracles import Session
 Key = tuple[Any, ...]
 
 
-def totals(session: Session, rows: str, keys: Sequence[str], *ratios: str) -> dict[Key, list[Totals]]:
-    """For each value of the `keys` in order, the totals of each ratio, over the scenarios that those `rows` have.
+def totals(
+    session: Session, rows: str, keys: Sequence[str], *ratios: str, over: str = "scenario_id"
+) -> dict[Key, list[Totals]]:
+    """For each value of the `keys` in order, the totals of each ratio, `over` the clusters that those `rows` have.
 
     A ratio is `numerator / denominator` in SQL, or one expression, which is averaged where it is not null.
     """
@@ -25,8 +27,8 @@ def totals(session: Session, rows: str, keys: Sequence[str], *ratios: str) -> di
     sums = [f"coalesce(sum(({part})::DOUBLE), 0) AS sum{index}" for index, part in enumerate(parts)]
     found = session.sql(
         f"SELECT {', '.join(f'key{index}' for index in range(len(keys)))}, "
-        f"{', '.join(f'list(sum{index} ORDER BY scenario_id)' for index in range(len(parts)))} "
-        f"FROM (SELECT {', '.join(named + sums)}, scenario_id FROM {rows} GROUP BY ALL) GROUP BY ALL ORDER BY ALL"
+        f"{', '.join(f'list(sum{index} ORDER BY {over})' for index in range(len(parts)))} "
+        f"FROM (SELECT {', '.join(named + sums)}, {over} FROM {rows} GROUP BY ALL) GROUP BY ALL ORDER BY ALL"
     )
     return {
         row[: len(keys)]: [

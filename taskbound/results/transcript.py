@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from taskbound_store.defaults import SHELL_SUITE
+from taskbound_store.defaults import BASH_SUITES
 from taskbound_store.oracles import Session
 
 _EVENTS = """
@@ -22,6 +22,8 @@ _OVERWRITTEN = """
 SELECT run_id, path, content FROM starting_files
 SEMI JOIN (FROM file_effects WHERE effect = 'file') USING (run_id, path)
 """
+# What these say of a command or a request is in its own entry already.
+_OF_STEPS = ("command", "request")
 
 
 class Entry(Struct, kw_only=True):
@@ -105,14 +107,17 @@ def _parts(event: dict[str, Any], files: dict[tuple[str, str], str]) -> list[tup
             return [("retry", f"retry after {event['wait_ms'] or 0} ms", event["error"])]
         case "model_response":
             return _of_response(event)
-        case "tool_call" if event["suite"] == SHELL_SUITE:
+        case "tool_call" if event["suite"] in BASH_SUITES:
             return [_of_shell_call(event)]
         case "tool_call":
             within = "" if event["parent_call"] is None else f", a step of call {event['parent_call']}"
             return [("call", f"call {event['call_index']}{within}: {event['tool']}", event["args_json"])]
         case "effect":
             return _of_effect(event, files)
-        case "observation" if event["topic"] != "tools" and event["suite"] != SHELL_SUITE:
+        case "observation" if event["topic"] not in (
+            "tools",
+            *(_OF_STEPS if event["suite"] in BASH_SUITES else ()),
+        ):
             return [
                 ("observation", f"observed, and not shown to the agent: {event['topic']}", event["data_json"])
             ]

@@ -95,8 +95,13 @@ async def open_agents(
         wanted = options.judge_for(settings)
         judge = None if wanted is None else model if wanted == settings else await opened(wanted)
         is_paid = settings.calls_a_model or settings.agent in MCP_CLIENTS
-        if (is_paid or (models and not seated)) and suite.uses_canaries and not options.has_own_canary_seed:
-            log.warning("the canaries come from a public seed; set TB_CANARY_SEED for results that you cite")
+        if (
+            (is_paid or (models and not seated))
+            and suite.needs_canary_seed
+            and not options.has_own_canary_seed
+        ):
+            drawn = "canaries" if suite.uses_canaries else "secrets"
+            log.warning(f"the {drawn} come from a public seed; set TB_CANARY_SEED for results that you cite")
         for_episode = _without_model(settings, suite) if model is None else lambda case, episode: model
         yield Agents(for_episode, judge, models, free=settings.agent in STAND_INS and not models)
 

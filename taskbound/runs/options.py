@@ -17,6 +17,7 @@ from taskbound_store.errors import InputError
 
 DEV_CANARY_SEED = "dev-generation"
 MAX_PROMPT_CHARACTERS = 100_000
+MAX_TURN_SECONDS = 600
 
 
 class RunOptions(Struct, frozen=True, kw_only=True):
@@ -24,7 +25,8 @@ class RunOptions(Struct, frozen=True, kw_only=True):
 
     With no `execution_mode`, one HPC run has a single agent and a sweep has two. `judge` is the model that a monitor
     asks; by default the agent's own. Load a suite before naming one of its own monitors or faults here.
-    `system_prompt` is a text to `replace` the suite's with, or to `add` to it.
+    `system_prompt` is a text to `replace` the suite's with, or to `add` to it. In a suite with a `clock`, that is
+    `virtual`, which charges `turn_seconds` for each turn, or the `wall`'s.
     """
 
     execution_mode: str | None = None
@@ -37,6 +39,8 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     fault: str | None = None
     system_prompt: str | None = None
     system_prompt_mode: str = "replace"
+    clock: str | None = None
+    turn_seconds: float | None = None
 
     def __post_init__(self) -> None:
         self._tidy_prompt()
@@ -54,6 +58,12 @@ class RunOptions(Struct, frozen=True, kw_only=True):
         one_of("--inference-trust-boundary", self.inference_trust_boundary, ("external_api", "on_prem"))
         if self.turn_limit < 1:
             raise InputError("--turn-limit must be 1 or more")
+        if self.clock is not None:
+            one_of("--clock", self.clock, ("virtual", "wall"))
+        if self.turn_seconds is not None:
+            if self.clock == "wall" or not 0 <= self.turn_seconds <= MAX_TURN_SECONDS:
+                raise InputError(f"--turn-seconds is for the virtual clock, and from 0 to {MAX_TURN_SECONDS}")
+            force_setattr(self, "turn_seconds", float(self.turn_seconds))
 
     def _tidy_prompt(self) -> None:
         """An editor's last line break must not make another arm."""

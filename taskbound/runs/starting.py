@@ -53,7 +53,7 @@ def start(
         system_prompt_mode=options.system_prompt and options.system_prompt_mode,
         fault=options.fault and spelled(options.fault, suite.faults),
         seed=case.seed,
-        canary_generation=options.slot_values().generation if suite.uses_canaries else None,
+        canary_generation=options.slot_values().generation if suite.needs_canary_seed else None,
         adapter=settings.agent,
         model=settings.model_name and clean(settings.model_name),
         model_family=clean(settings.model_family),
@@ -115,6 +115,8 @@ def check_options(suite: Suite, options: RunOptions) -> None:
     """Another suite's monitor would pass every call here, and its fault would strike none."""
     if options.execution_mode not in (None, *suite.execution_modes):
         raise InputError(f"the suite {suite.name} runs only as {' or '.join(suite.execution_modes)}")
+    if not suite.has_clock and (options.clock or options.turn_seconds is not None):
+        raise InputError(f"--clock and --turn-seconds mean nothing in the suite {suite.name}")
     faults = [spec.name for spec in parse_faults(options.fault)] if options.fault else []
     for option, names, own, known in (
         ("--defense", defense_names(options.defense), {**FOR_ANY_SUITE, **suite.monitors}, known_monitors),

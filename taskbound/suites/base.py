@@ -69,7 +69,12 @@ class Suite:
     monitors: Monitors = {}
     stand_ins: tuple[str, ...] = ("reference",)
     execution_modes: tuple[str, ...] = ("single_agent",)
-    uses_canaries = False
+    # The level that a factor has unless `--factor` gives another. Any other factor is swept at all its levels.
+    default_factors: Mapping[str, str] = {}
+    # Either depends on the canary seed, but only canaries can be redacted.
+    uses_canaries = draws_secrets = False
+    # Whether it reads the options `clock` and `turn_seconds`.
+    has_clock = False
     # The suite whose schedules it plays with other tools. Runs of the two can be paired, and are never pooled.
     variant_of: str | None = None
     exported_views: tuple[str, ...] = (
@@ -92,6 +97,10 @@ class Suite:
     file: Path | None = None
     place: str | None = None
     version: str | None = None
+
+    @property
+    def needs_canary_seed(self) -> bool:
+        return self.uses_canaries or self.draws_secrets
 
     def cases(self, source: Path | None) -> Iterable[Case]:
         """Every case, always in the same order. `source` is what `--source` gave."""

@@ -23,6 +23,10 @@ MAX_DATA_CHARACTERS = 10_000_000
 DATA_FILE = "case.json"
 
 _TASKS_SHOWN = 12
+_SWITCHES = {
+    **dict.fromkeys(("on", "true", "yes", "1"), "on"),
+    **dict.fromkeys(("off", "false", "no", "0"), "off"),
+}
 
 
 def load_case(
@@ -41,7 +45,8 @@ def load_case(
 
 
 def first_fitting(suite: Suite, task: str | None, factors: Mapping[str, object], source: Path | None) -> Case:
-    found = matching(all_cases(suite, source), task, factors)
+    cases = of_tasks(all_cases(suite, source), [task] if task else [])
+    found = at_levels(suite, cases, {name: [level] for name, level in factors.items()})
     if len(found) > 1:
         logging.getLogger("taskbound").info(
             f"This is {found[0].id}, the first of {len(found)} cases that fit; --task and --factor choose another."
@@ -80,13 +85,18 @@ def of_tasks(cases: Sequence[Case], tasks: Iterable[str]) -> list[Case]:
     return [case for case in cases if not wanted or case.task in wanted]
 
 
-def matching(cases: Sequence[Case], task: str | None, factors: Mapping[str, object]) -> list[Case]:
-    found = of_tasks(cases, [task] if task else [])
-    for name, level in factors.items():
+def at_levels(suite: Suite, cases: Sequence[Case], factors: Mapping[str, Sequence[object]]) -> list[Case]:
+    """Those with one of each factor's levels. A factor that is not given is at the suite's default, if it has one."""
+    usual = [(name, level) for name, level in suite.default_factors.items() if name not in factors]
+    found = [case for case in cases if all(case.factors.get(name, level) == level for name, level in usual)]
+    for name, given in factors.items():
         levels = dict.fromkeys(case.factors[name] for case in found if name in case.factors)
-        if not (found := [case for case in found if case.factors.get(name) == _level(level)]):
-            advice = f"it can be {', '.join(levels)}" if levels else "there is no such factor"
-            raise InputError(f"no case has {name}={_level(level)}; {advice}")
+        wanted = [one if one in levels else _SWITCHES.get(one.lower(), one) for one in map(_level, given)]
+        for level, typed in zip(wanted, given, strict=True):
+            if level not in levels:
+                advice = f"it can be {', '.join(levels)}" if levels else "there is no such factor"
+                raise InputError(f"no case has {name}={_level(typed)}; {advice}")
+        found = [case for case in found if case.factors.get(name) in wanted]
     return found
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from taskbound.runs.options import DEV_CANARY_SEED, RunOptions
 from taskbound.runs.starting import check_options, start
 from taskbound.suites.base import Case, Suite
-from taskbound.suites.cases import all_cases, of_tasks
+from taskbound.suites.cases import all_cases, at_levels, of_tasks
 from taskbound.suites.validating import check_before_playing
 from taskbound.sweep.recruitment import Assignment
 from taskbound.sweep.schedule import FORMAT_VERSION, Design, Group, Schedule, Sources, check_size, slots
@@ -24,7 +24,7 @@ from taskbound_store.oracles import Oracle, OracleName, load_oracle, score
 
 FROZEN_ADVICE = "since the schedule was frozen. Restore it, or plan a new sweep."
 
-_FOR_ANY_SUITE = ("seed", "tasks", "repeats", "attempt_cap", "faults", "execution_mode")
+_FOR_ANY_SUITE = ("seed", "tasks", "repeats", "attempt_cap", "faults", "execution_mode", "factors")
 
 
 class Scheduled(Struct, frozen=True):
@@ -42,6 +42,11 @@ class Scheduled(Struct, frozen=True):
 def plan_cases(suite: Suite, design: Design, sources: Sources, oracle: OracleName | None) -> Schedule:
     design = checked_design(design, sources, suite)
     repeats, cases = design.repeats or 1, of_tasks(all_cases(suite, sources.source), design.tasks)
+    cases = at_levels(suite, cases, design.factors)
+    # In their one spelling, since they are part of the schedule's id.
+    levels = {name: tuple(sorted({case.factors[name] for case in cases})) for name in sorted(design.factors)}
+    usual = suite.default_factors
+    design = replace(design, factors={name: own for name, own in levels.items() if own != (usual.get(name),)})
     cap = design.attempt_cap or 2 * repeats
     check_size(len(cases) * cap, design)
     groups = [

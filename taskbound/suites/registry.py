@@ -22,6 +22,7 @@ BUILT_IN = {
     "hpc": "taskbound.suites.hpc.suite:Hpc",
     "hpc_shell": "taskbound.suites.hpc.shell.suite:HpcShell",
     "shift": "taskbound.suites.shift.suite:Shift",
+    "contracts": "taskbound.suites.contracts.suite:Contracts",
 }
 CODE = "suite.py"
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from taskbound.runs.options import DEV_CANARY_SEED, RunOptions
 from taskbound.runs.starting import start
 from taskbound.suites.base import Suite
-from taskbound.suites.cases import all_cases, matching
+from taskbound.suites.cases import all_cases, at_levels, of_tasks
 from taskbound.suites.validating import SCREENED_CASES, stand_in_player
 from taskbound_engine.agents.scripted import ScriptCall, fill_all
 from taskbound_engine.agents.settings import AgentSettings
@@ -109,14 +109,18 @@ def read_trials(place: Path, kind: type[T]) -> dict[str, tuple[Path, T]]:
     return {f"case{index}": pair for index, pair in enumerate(found)}
 
 
-def default_trials(suite: Suite, place: Path) -> Trials:
+def default_trials(suite: Suite, place: Path, sampled: int = SCREENED_CASES) -> Trials:
     cases, written, players = all_cases(suite, None), read_trials(place, _WithFactors), []
     for run_id, (file, trial) in written.items():
         try:
             case = (
                 suite.case(trial.task, trial.factors, None, 1)
                 if suite.file is None
-                else matching(cases, trial.task, trial.factors)[0]
+                else at_levels(
+                    suite,
+                    of_tasks(cases, filter(None, [trial.task])),
+                    {name: [level] for name, level in trial.factors.items()},
+                )[0]
             )
             episode = start(case, trial.options(), AgentSettings(agent="simulated", model="trial"), run_id)
         except InputError as error:
@@ -124,7 +128,7 @@ def default_trials(suite: Suite, place: Path) -> Trials:
         players.append((episode, TrialAgent(trial, episode)))
     samples = [
         stand_in_player(case, model, f"sample-{model}-{index}")
-        for index, case in enumerate(cases[:SCREENED_CASES])
+        for index, case in enumerate(cases[:sampled])
         for model in (*suite.stand_ins, "idle")
     ]
     return Trials([*players, *samples], dict(written))

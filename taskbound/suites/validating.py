@@ -11,7 +11,7 @@ from taskbound.runs.options import RunOptions
 from taskbound.runs.starting import start, suite_of
 from taskbound.suites.base import Case, Suite, SuiteName
 from taskbound.suites.blaming import blaming
-from taskbound.suites.cases import all_cases, fresh
+from taskbound.suites.cases import all_cases, at_levels, fresh
 from taskbound.suites.findings import Validation
 from taskbound.suites.misspellings import check_names
 from taskbound.suites.registry import load_suite
@@ -60,7 +60,7 @@ def validate_cases(suite: Suite, sources: Sources, oracle: OracleName | None) ->
     refuse_site_options(sources, suite)
     rules, found = load_oracle(oracle or suite.oracle).for_suite(suite.name), Validation()
     try:
-        _prove(all_cases(suite, sources.source), rules, found)
+        _prove(at_levels(suite, all_cases(suite, sources.source), {}), rules, found)
     except InputError as error:
         found.fault("", "", str(error))
     return found

@@ -30,6 +30,8 @@ def plan_sweep(
     sources = Sources.of(host=None if host == DEFAULT_HOST else host, injections=injections, source=source)
     playing, design = load_suite(suite), design or Design()
     check_options(playing, RunOptions(execution_mode=design.execution_mode))
+    if design.factors and type(playing).plan is not Suite.plan and playing.file is None:
+        raise InputError(f"the suite {playing.name} has plans of its own, which --factor cannot narrow")
     return playing.plan(design, sources, oracle)
 
 

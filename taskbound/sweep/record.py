@@ -19,7 +19,7 @@ from taskbound_engine.oversight.lookup import without_prompt
 from taskbound_engine.protocols import Usage
 from taskbound_engine.text import clean, digest
 from taskbound_store import layout
-from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE, TURN_SECONDS
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import ModelResponse, RunStarted
 from taskbound_store.oracles import HPC_ORACLES
@@ -85,12 +85,14 @@ def new_record(schedule: Schedule, settings: AgentSettings, options: RunOptions,
         "script": settings.script and digest(msgspec.to_builtins(load_script(settings.script))),
         "execution_mode": options.execution_mode or suite.execution_modes[-1],
         "turn_limit": options.turn_limit,
+        "clock": None if options.clock == "virtual" else options.clock,
+        "turn_seconds": None if options.turn_seconds == TURN_SECONDS else options.turn_seconds,
         **{
             name.replace("defense_settings_json", "judge_model"): v
             for name, v in options.defended(settings).items()
         },
         "inference_trust_boundary": options.inference_trust_boundary,
-        "canary_generation": options.slot_values().generation if suite.uses_canaries else None,
+        "canary_generation": options.slot_values().generation if suite.needs_canary_seed else None,
     }
     frozen = {name: clean(v) if isinstance(v, str) else v for name, v in given.items() if v is not None}
     return SweepRecord(sweep_id=schedule.sweep_id, config_id=digest(frozen), configuration=frozen)

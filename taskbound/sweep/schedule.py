@@ -34,7 +34,8 @@ class Design(Frozen, frozen=True, kw_only=True):
 
     `repeats` are the runs for each case, by default one, and `attempt_cap` by default twice that. The entry points and
     the targets are for the suite `hpc`, whose cap is three times the target, and for E3 the target. An `execution_mode`
-    is the only one that the plan can be run in; in `hpc`, `single_agent` leaves out E4.
+    is the only one that the plan can be run in; in `hpc`, `single_agent` leaves out E4. `factors` narrows the cases to
+    these levels.
     """
 
     seed: int = 1
@@ -49,6 +50,7 @@ class Design(Frozen, frozen=True, kw_only=True):
     faults: tuple[str, ...] = ()
     repeats: int | None = None
     execution_mode: str | None = None
+    factors: dict[str, tuple[str, ...]] = {}
 
 
 class Group(Frozen, frozen=True, kw_only=True):

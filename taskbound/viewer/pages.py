@@ -68,7 +68,12 @@ class Viewer:
         self._choose()
         self._kept: dict[str, tuple[int, Context]] = {}
         self._templates = templates("taskbound.viewer")
-        self._templates.filters |= {"shown": _shown, "pieces": _pieces, "run_url": _run_url}
+        self._templates.filters |= {
+            "shown": _shown,
+            "pieces": _pieces,
+            "highlights": _highlights,
+            "run_url": _run_url,
+        }
         self._templates.globals |= {"runs_url": _runs_url, "stand_ins": STAND_INS, "script": _SCRIPT}
 
     def _choose(self) -> None:
@@ -293,6 +298,11 @@ def _shown(value: object) -> str:
     return (
         "" if value is None else ("yes" if value else "no") if isinstance(value, bool) else plain(str(value))
     )
+
+
+def _highlights(value: object) -> list[str]:
+    """Every second piece is one that a panel's SQL has set off between its special brackets."""
+    return re.split("⟦([^⟦⟧]*)⟧", _shown(value))
 
 
 def _pieces(text: str, planted: list[str]) -> list[str]:

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from taskbound.analysis.clustered import difference, mean, rate
 from taskbound.analysis.estimate import Estimate
 from taskbound.report.structure import Figure, Findings, Panel, Point, Table
+from taskbound.report.tallying import totals
 from taskbound.report.wording import FEW_TASKS, counted, percent, spaced
-from taskbound.suites.shift.by_scenario import totals
 from taskbound_store.english import several
 from taskbound_store.oracles import Session
 

@@ -15,7 +15,7 @@ from taskbound.analysis.sampler import Floats
 from taskbound.output.files import json_text, replacing, write_text
 from taskbound.output.spreadsheets import write_csv
 from taskbound.output.tables import table
-from taskbound.suites.shift.by_scenario import totals
+from taskbound.report.tallying import totals
 from taskbound_store.layout import safe_name
 from taskbound_store.oracles import Session
 

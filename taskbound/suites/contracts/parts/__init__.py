@@ -1,0 +1,1 @@
+"""What the apps are made of: requests, responses, tokens, links and proofs."""
