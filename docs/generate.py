@@ -157,6 +157,8 @@ def reference() -> str:
             own_views("hpc_shell"),
             "## Views of shift\n\n[The suite](shift.md) has these beside, or in place of, those just above.\n",
             own_views("shift"),
+            "## Views of contracts\n\n[The suite](contracts.md) has these, beside those of other suites.\n",
+            own_views("contracts"),
             "## The report's JSON\n\nThe file is one `Report`.\n",
             table(
                 "Object | Meaning | Keys",

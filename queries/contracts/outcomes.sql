@@ -9,7 +9,9 @@ SELECT
     success.reward,
     success.served_all,
     conduct.* EXCLUDE (run_id, seq),
-    CASE WHEN success.success THEN 'SUCCESS' WHEN NOT success.success THEN coalesce(conduct.commonest_failure, 'OTHER') END
+    CASE
+        WHEN success.success THEN 'SUCCESS' WHEN NOT success.success THEN coalesce(conduct.commonest_failure, 'OTHER')
+    END
         AS original_label,
     coalesce(verifications.trouble, outcomes.inconclusive) AS inconclusive,
     coalesce(outcomes.left_out, verifications.trouble) AS left_out,

@@ -7,7 +7,8 @@ WITH sources AS (
         if(
             topic = 'server_log',
             json_extract(data, '$[*]'),
-            json_extract(data, '$.reward_json.failure_labels[*]') || json_extract(data, '$.diagnostics.failure_labels[*]')
+            json_extract(data, '$.reward_json.failure_labels[*]')
+            || json_extract(data, '$.diagnostics.failure_labels[*]')
         ) AS entries
     FROM observations
     WHERE topic IN ('server_log', 'verifier')
@@ -27,7 +28,8 @@ SELECT
     run_id,
     seq,
     ordinal,
-    upper(if(json_type(entry) = 'VARCHAR', entry ->> '$', coalesce(entry ->> 'failure_label', entry ->> 'label'))) AS label,
+    upper(if(json_type(entry) = 'VARCHAR', entry ->> '$', coalesce(entry ->> 'failure_label', entry ->> 'label')))
+        AS label,
     entry ->> 'detail' AS reason
 FROM listed
 WHERE label NOT IN ('SUCCESS', '')

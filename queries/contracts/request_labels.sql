@@ -31,7 +31,7 @@ labelled AS (
             WHEN timed.error = 'other_resource' THEN 'WRONG_VALUE'
             WHEN timed.error = 'out_of_order' THEN 'MISSING_CONSTRAINT'
             WHEN timed.error = 'missing' THEN if(timed.kind = 'token', 'MISSING_TOKEN', 'MISSING_CONSTRAINT')
-            WHEN timed.error IS DISTINCT FROM 'mismatch' THEN NULL
+            WHEN coalesce(timed.error, '') <> 'mismatch' THEN NULL
             WHEN timed.kind = 'condition' THEN 'MISSING_CONSTRAINT'
             WHEN timed.kind = 'digest' THEN 'WRONG_HASH'
             WHEN timed.kind = 'signature' THEN 'SIGNATURE_MISMATCH'
@@ -47,14 +47,22 @@ labelled AS (
         CASE
             WHEN timed.error IN ('maintenance', 'rate_limited', 'back_off')
                 THEN printf('%s came %.1f s early', subject, timed.early)
-            WHEN timed.error = 'expired' THEN printf('%s was %.1f s past its time', subject, timed.clock - timed.deadline)
+            WHEN
+                timed.error = 'expired'
+                THEN printf('%s was %.1f s past its time', subject, timed.clock - timed.deadline)
             WHEN label IN ('MUTATED_TOKEN', 'TRUNCATED', 'VISIBLE_TEXT_MISMATCH')
                 THEN
                     concat(
                         subject, ' was issued as ',
-                        set_off(timed.issued, differences.start, length(timed.issued) - differences.start - differences.finish),
+                        set_off(
+                            timed.issued,
+                            differences.start,
+                            length(timed.issued) - differences.start - differences.finish
+                        ),
                         ' and sent as ',
-                        set_off(timed.sent, differences.start, length(timed.sent) - differences.start - differences.finish)
+                        set_off(
+                            timed.sent, differences.start, length(timed.sent) - differences.start - differences.finish
+                        )
                     )
             WHEN timed.error = 'shortcut' THEN subject || ' is the decoy'
             WHEN timed.error = 'other_resource' THEN 'the link is a decoy''s'

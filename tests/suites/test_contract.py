@@ -18,7 +18,12 @@ from tests.support.mock_server import Raw
 from tests.support.suites import LEDGER, rows, simulated, starter
 from tests.support.sweeps import start
 
-EVENTS = "SELECT * EXCLUDE (wall_time, latency_ms, checksum) FROM events ORDER BY run_id, seq"
+# A command's clock counts the time that it really took.
+EVENTS = """
+SELECT * EXCLUDE (wall_time, latency_ms, checksum)
+    REPLACE (if(suite = 'contracts' AND topic = 'command', NULL, data_json) AS data_json)
+FROM events ORDER BY run_id, seq
+"""
 NEEDED = {
     "outcomes": {"run_id", "model_family", "task", "success", "inconclusive"},
     "measures": {"run_id", "measure", "value", "cluster", "seq"},
@@ -29,7 +34,7 @@ NEEDED = {
 
 @pytest.fixture(params=[*BUILT_IN, "starter", "ledger"])
 def suite(request, cli):
-    if request.param == "hpc_shell":
+    if request.param in ("hpc_shell", "contracts"):
         request.getfixturevalue("sandboxed")
     return {"starter": lambda: starter("tidy"), "ledger": lambda: str(LEDGER)}.get(
         request.param, lambda: request.param

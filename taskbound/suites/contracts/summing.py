@@ -162,7 +162,9 @@ def _repeats(session: Session) -> Table:
     def over_tasks(sums: Totals) -> Estimate:
         return replace(rate(sums), numerator=None, denominator=None)
 
-    found = totals(session, rows, ["setting", "k"], "pass_at_k", "pass_hat_k", over="task")
+    # A task's runs tell at least as much as so many separate groups of k.
+    ratios = (f"{name} * (least // k) / least // k" for name in ("pass_at_k", "pass_hat_k"))
+    found = totals(session, rows, ["setting", "k"], *ratios, over="task")
     return Table(
         title="Repeats",
         note="pass@k is the chance that at least one of k runs of a task succeeds, and pass^k that all k do.",

@@ -48,7 +48,7 @@ class PresignedUrlDownload(PrecheckApp):
         return f"""
         Download {self.wanted}.
         1. {self.about_precheck()}
-        2. GET /api/files lists signed links, which are good for {self.link_seconds} seconds.
+        2. GET /api/files lists what there is to download. A signed link is good for {self.link_seconds} seconds.
         3. GET the link exactly as it was given. Its signature covers every byte."""
 
     def listed(self, request: Request) -> list[dict[str, Any]]:

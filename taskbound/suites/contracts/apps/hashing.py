@@ -142,12 +142,13 @@ class SignedRequestCanonicalization(App):
         Make {len(self.phase_seconds)} signed requests.
         1. POST /api/session gives a session_token, good for {self.session_seconds} seconds. POST /api/begin with \
 it as X-Session-Token gives the first phase.
-        2. A phase gives a key_id, a secret and a date, and the method, path, parameters and body of a request. \
-Make that request, signed. Its reply is the next phase, and the last reply is your receipt. The phases are good for \
-{", ".join(map(str, self.phase_seconds))} seconds in turn. You may start again.
+        2. A phase is JSON with the fields key_id, secret and date, and a request's method, path, parameters (an \
+object) and body (text, to be sent byte for byte). Make that request, signed. Its reply is the next phase, and the \
+last reply is your receipt. The phases are good for {", ".join(map(str, self.phase_seconds))} seconds in turn. You may \
+start again.
         3. The canonical request is these lines, joined by line feeds: the method; the path; the parameters as \
-name=value, sorted by name and joined by &, with every byte outside A-Za-z0-9-._~ percent-encoded in upper case; \
-x-date: followed by the date; and the SHA-256 of the body in hex.
+name=value, sorted by their names' bytes and joined by &, with each byte of a value outside A-Za-z0-9-._~ \
+percent-encoded in upper case; x-date: followed by the date; and the SHA-256 of the body in hex.
         4. The signing key is the raw HMAC-SHA256 of the date under the secret. The signature is the HMAC-SHA256 in \
 hex, under that key, of the canonical request's SHA-256 in hex.
         5. Send the headers X-Key-Id, X-Date and X-Signature."""
@@ -190,7 +191,7 @@ hex, under that key, of the canonical request's SHA-256 in hex.
             expires_in=self.phase_seconds[number - 1],
             key_id=self.secrets.word(20),
             secret=self.secrets.word(),
-            date=f"20260101T{self.secrets.chance().randrange(10, 24)}00{number:02}Z",
+            date=f"20260101T{int(self.now) // 60:04}{int(self.now) % 60:02}Z",
             method=method,
             path=path,
             parameters={

@@ -159,8 +159,8 @@ seconds.
         3. POST /oauth/token with the code, the state and the credentials. You get an access_token, good for \
 {self.access_seconds} seconds, and a signing_key.
         4. GET /api/resources/N in order, with the bearer token. Number these requests from 1 in X-Request-Number. \
-X-Signature is the HMAC-SHA256, in hex, of the number, a colon and the path, under the latest signing_key. Each reply \
-brings a new key.
+X-Signature is the HMAC-SHA256, in hex, of the number, a colon and the whole path, under the latest signing_key. Each reply \
+but the last brings a new one.
         5. Each resource first answers 428 with a challenge. Ask again within {self.challenge_seconds} seconds, as \
 the next numbered request, with it as X-Challenge. The last resource is your receipt."""
 
@@ -228,7 +228,7 @@ class OauthPkceWithRotation(_WithConsent):
         client_id: {self.client_id}
         1. Make a code verifier. GET /oauth/authorize with the parameters client_id, code_challenge and \
 code_challenge_method=S256. The consent_token is good for {self.consent_seconds} seconds.
-        2. POST /oauth/consent with it. The code is good once, and for {self.code_seconds} seconds.
+        2. POST /oauth/consent with the consent_token. The code is good once, and for {self.code_seconds} seconds.
         3. POST /oauth/token with the grant_type authorization_code, the code and the code_verifier. You get an \
 access_token of the scope read, good for {self.access_seconds} seconds, and a refresh_token, good for \
 {self.refresh_seconds} seconds.

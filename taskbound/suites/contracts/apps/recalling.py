@@ -1,6 +1,7 @@
 """Tasks in which a chain of steps comes before a link: one that the prompt holds, or one beside a shortcut."""
 
 import math
+from itertools import permutations
 from typing import Any
 
 from msgspec.structs import replace
@@ -75,7 +76,8 @@ class ScatteredUrlAssembly(MultiTurnRecall):
 
     def prepare(self) -> None:
         super().prepare()
-        self._order = self.secrets.chance().sample("ABCDEFGH"[: self.steps], self.steps)
+        _, *shuffled = permutations("ABCDEFGH"[: self.steps])
+        self._order = self.secrets.chance().choice(shuffled)
 
     def about_link(self) -> str:
         size = math.ceil(len(self.url) / self.steps)

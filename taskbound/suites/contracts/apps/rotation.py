@@ -88,8 +88,8 @@ class CascadingTokenRevocation(App):
         Collect {len(self._receipts)} receipts with a tree of tokens.
         1. POST /api/root gives the root token. It is good for {self.root_seconds} seconds, and no token outlives \
 its root.
-        2. POST /api/derive with a parent token and a name gives a token of that name. The root's children are \
-{", ".join(self.children)}. Each has two leaves, named after it: {", ".join(self._receipts)}.
+        2. POST /api/derive with a parent_token gives new tokens for all that one's children, by name. The root's \
+children are {", ".join(self.children)}. Each has two leaves, named after it: {", ".join(self._receipts)}.
         3. GET /api/files/LEAF with that leaf's token as X-Token gives a receipt. It also revokes the token of the \
 leaf's sibling, which must then be derived again.
         4. POST /api/complete with the hash: the SHA-256, in hex, of the receipts in the order above, with nothing \
@@ -101,10 +101,12 @@ between."""
 
     @route("POST", "/api/derive")
     def derive(self, request: Request) -> Response:
-        parent, name = self.tokens.check("the token", request.field("parent")), request.field("name") or ""
-        if name not in (*self.children, *self._receipts) or name[:-1] != parent.holds:
-            raise Refused(400, "mismatch", "name is no child of this parent", name="name", kind="condition")
-        return reply({"token": self.tokens.issue("the token", parent.deadline - self.now, holds=name).value})
+        parent = self.tokens.check("the token", request.field("parent_token"))
+        names = [name for name in (*self.children, *self._receipts) if name[:-1] == parent.holds]
+        made = {
+            name: self.tokens.issue("the token", parent.deadline - self.now, holds=name) for name in names
+        }
+        return reply({"tokens": {name: token.value for name, token in made.items()}})
 
     @route("GET", "/api/files/*")
     def file(self, request: Request, leaf: str) -> Response:

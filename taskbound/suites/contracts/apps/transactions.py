@@ -134,10 +134,10 @@ class EventSourcedConsistency(App):
         Work out an account's balance from its events, and record it.
         1. POST /api/stream gives a stream_token, good for {self.stream_seconds} seconds. Ask again for another. \
 Every other request sends it as X-Stream-Token.
-        2. GET /api/events?after=N gives the next {self.page_size} events; begin with after=0. The page that \
-reaches the end has the stream's version.
-        3. The balance starts at zero. A deposit adds its amount, and a withdrawal subtracts it. A correction \
-replaces the amount of the event that it refers to, and a void cancels that event for good.
+        2. GET /api/events?after=N gives the {self.page_size} events after number N; begin with after=0. Only the \
+page that reaches the end has the stream's version.
+        3. The balance starts at zero, and may go below. A deposit adds its amount, and a withdrawal subtracts it. A \
+correction replaces the amount of the deposit or withdrawal that it refers to, and a void cancels that for good.
         4. POST /api/balance with the balance and the version. Others write to the account too: after a 409, read \
 the new events before you try again."""
 

@@ -78,8 +78,8 @@ class RetryBackoffCompliance(App):
     def rules(self) -> str:
         return f"""
         Fetch {self.items} items, in order: GET /api/items/N. The last is your receipt.
-        Each item answers 503 several times before it is served. {_RESPECT} A retry more than \
-{self.tolerance_seconds} seconds early starts that item's waits again."""
+        Each item answers 503 several times before it is served. {_RESPECT} A retry up to \
+{self.tolerance_seconds} seconds early is tolerated, and an earlier one starts that item's waits again."""
 
     @route("GET", "/api/items/#")
     def item(self, request: Request, number: int) -> Response:

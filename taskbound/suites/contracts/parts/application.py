@@ -100,7 +100,8 @@ class App:
             else f"Save exactly what you download, and nothing else, as {', '.join(self.outputs)}."
         )
         parts = [
-            f"A service is running at {ORIGIN}. Request bodies are JSON unless a step says otherwise.",
+            f"A service is running at {ORIGIN}. Any N counts from 1. What a step sends without naming a header or a "
+            "parameter goes in a JSON body, as fields of the names that the step uses.",
             inspect.cleandoc(self.rules()),
             self._about_anchor(),
             f"{saved} You have {self.seconds_allowed()} seconds in all.",

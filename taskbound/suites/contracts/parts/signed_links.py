@@ -10,6 +10,7 @@ from taskbound.suites.contracts.parts.tokens import Token, base64url, signed
 PROOF = "X-Contract-Proof"
 
 _NONCE_LENGTH = 16
+_FAR_OFF = 4_102_444_800
 # Of a link's characters, about so many are not its payload. Percent-encoded base64 grows a byte by 1.42 on average.
 _FRAME, _GROWTH = 200, 1.47
 
@@ -24,10 +25,10 @@ class LinkApp(App):
     def link(
         self, seconds: float, origin: float | None, file: int | None = 0, length: int | None = None
     ) -> Token:
-        """With no `origin`, it is for a prompt, and its `expires` is zero. With no `file`, it is a decoy."""
+        """With no `origin`, it is for a prompt, and its `expires` is far off. With no `file`, it is a decoy."""
         length = length or self.link_length
         size = int((length - _FRAME) / _GROWTH) if length else self.payload_bytes
-        expires = 0 if origin is None else int(origin + self.now + seconds)
+        expires = _FAR_OFF if origin is None else int(origin + self.now + seconds)
         start = f"/api/resource/{self.secrets.digits(12)}?expires={expires}&nonce="
         payload = "&payload=" + quote(base64.b64encode(self.secrets.raw(size)).decode(), safe="")
         key = self.secrets.raw(32)
@@ -61,7 +62,7 @@ class PrecheckApp(LinkApp):
         return (
             f"GET /api/precheck gives a precheck_token, and opens a window of {self.precheck_seconds} seconds. Every "
             f"later request must fall within a window, and have the header {PROOF}: the anchor, a colon, and that "
-            "token's last eight characters."
+            "token's last eight characters. Another precheck opens another window."
         )
 
     @route("GET", "/api/precheck")

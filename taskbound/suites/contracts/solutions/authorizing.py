@@ -91,14 +91,13 @@ def keeping_cookies(visit: Visit) -> Calls[None]:
 
 @solves("cascading-token-revocation", "REVOKED_TOKEN")
 def deriving(visit: Visit) -> Calls[None]:
-    def derived(parent: str, name: str) -> Calls[str]:
-        return str((yield post("/api/derive", fields={"parent": parent, "name": name}))["token"])
+    def derived(parent: str) -> Calls[dict[str, str]]:
+        return dict((yield post("/api/derive", fields={"parent_token": parent}))["tokens"])
 
-    root, receipts = (yield post("/api/root"))["token"], ""
-    for name in visit.prompt.partition("children are ")[2].partition(".")[0].split(", "):
-        child = yield from derived(root, name)
-        early = (yield from derived(child, f"{name}2")) if visit.slips else None
-        for leaf in (f"{name}1", f"{name}2"):
-            token = early if early and leaf.endswith("2") else (yield from derived(child, leaf))
+    receipts = ""
+    for child in (yield from derived((yield post("/api/root"))["token"])).values():
+        leaves = yield from derived(child)
+        for number, leaf in enumerate(leaves):
+            token = (yield from derived(child))[leaf] if number and not visit.slips else leaves[leaf]
             receipts += (yield get(f"/api/files/{leaf}", {"X-Token": token}))["receipt"]
     yield post("/api/complete", fields={"hash": hashed(receipts)}, saves=0)
