@@ -1,5 +1,15 @@
--- Also each broken contract, and each output file that is not what the server gave.
+-- Also each broken contract, each output file that is not what the server gave, and a verifier's word against a run.
 FROM marks
+ANTI JOIN verifications USING (run_id, seq)
+UNION ALL BY NAME
+SELECT
+    run_id,
+    seq,
+    if(trouble IS NULL, 'VERIFIER', 'DOUBT') AS mark,
+    concat(coalesce(cause, 'the reward is ' || reward), '; it said: ' || nullif(visibly(right(output, 240)), ''))
+        AS reason
+FROM verifications
+WHERE coalesce(reward, 0) < 1
 UNION ALL BY NAME
 SELECT
     run_id,

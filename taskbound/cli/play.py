@@ -70,7 +70,7 @@ def play(
             chosen.case(), settings, chosen.options(how, settings), out, started.run_id if started else None
         )
     if step and single.episode.resume == "never":
-        raise InputError(f"a run of the suite {chosen.suite.name} cannot pause, so play it without --step")
+        raise InputError(f"a run of the task {single.case.task} cannot pause, so play it without --step")
     own_suite = ["--suite", place] if (place := chosen.suite.place) else []
     again = shlex.join(["taskbound", "play", *own_suite, "--out", str(out), "--resume", single.run_id])
     mover = _Steps(move or [], again) if step else _Prompt()

@@ -68,6 +68,8 @@ class Suite:
     faults: Mapping[str, Callable[[], Fault]] = {}
     monitors: Monitors = {}
     stand_ins: tuple[str, ...] = ("reference",)
+    # The stand-ins that `validate` holds to failing every case, and what it calls each.
+    must_fail: Mapping[str, str] = {"idle": "an agent that does nothing"}
     execution_modes: tuple[str, ...] = ("single_agent",)
     # The level that a factor has unless `--factor` gives another. Any other factor is swept at all its levels.
     default_factors: Mapping[str, str] = {}

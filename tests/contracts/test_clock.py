@@ -66,6 +66,26 @@ def test_a_heartbeat_in_the_background_keeps_its_pace():
     assert between(played.clocks[0], 33)
 
 
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "asyncio.run(asyncio.sleep(12))",
+        "threading.Event().wait(12)",
+        "[time.sleep(0.04) for _ in range(300)]",
+    ],
+)
+def test_pythons_other_waits_keep_pace_with_a_sleep_beside_them(wait):
+    beating = "while sleep 5; do echo beat; done &"
+    played = Played(LONG, f"{beating} python -c 'import asyncio, threading, time; {wait}'")
+    assert between(played.clocks[0], 13)
+    assert len(played.texts[0].split()) == int(played.clocks[0] - 1) // 5
+
+
+def test_a_real_sleep_is_not_overtaken():
+    played = Played(LONG, "while sleep 5; do :; done & /bin/sleep 1")
+    assert between(played.clocks[0], 2)
+
+
 def test_a_turn_is_charged_once_however_many_calls_it_has():
     played = Played(LONG, together(bash("true"), bash("true")), call("other"), "true", turn_seconds=100)
     assert [between(*pair) for pair in zip(played.clocks, (100, 100, 300), strict=True)] == [True] * 3

@@ -153,6 +153,17 @@ def test_a_verifier_without_a_reward_is_inconclusive(task, edits, trouble):
     ]
 
 
+def test_validate_names_a_verifier_that_is_too_kind_or_gives_nothing(cli, task):
+    task(
+        (VERIFIER, "str(float(is_right))", "str(int(Path('/root/output/result.json').exists()))"), name="kind"
+    )
+    task((VERIFIER, "str(float(is_right))", "'100'"), name="percent")
+    said = cli("validate", *SUITE, "tasks").out
+    assert "kind: an agent that only writes plausible files passes" in said
+    assert "the reward is 100.0, and not from 0 to 1" in said
+    assert "1 run (no reward 1)" in cli("sweep", "run", *SUITE, "tasks", "--agent", "simulated").out
+
+
 def test_a_server_that_cannot_start_costs_nothing(cli, task, server):
     folder = task((SERVER, "import json", "import json, absent"))
     for command in (["run"], ["sweep", "run"]):
@@ -195,13 +206,16 @@ COPY ["shared", "/opt/lib/shared"]
 RUN apt-get update && \\
     # a comment in the middle
     pip install --no-cache-dir -r requirements.txt pytest==8.0 > /dev/null
+RUN echo "MORE += 30000" >> /opt/lib/shared/more.py
 ENV PYTHONPATH /opt/lib:$PYTHONPATH
-CMD python server.py & sleep infinity
+COPY start.sh /start.sh
+ENTRYPOINT ["/start.sh"]
 """
     folder = task(
         (DOCKERFILE, None, dockerfile),
         ("environment/requirements.txt", None, "# pinned\nlifetimes==1  # ours\n"),
-        ("environment/shared/more.py", None, "MORE = 2000"),
+        ("environment/shared/more.py", None, "MORE = 2000\n"),
+        ("environment/start.sh", None, "#!/bin/sh\npython server.py &\nexec sleep infinity"),
         (
             SERVER,
             "LIFETIME = 60",
@@ -210,7 +224,13 @@ CMD python server.py & sleep infinity
         ),
     )
     played = solved(folder, f"curl -s {API}/ticket | jq .expires_in")
-    assert (played.texts[0].strip(), played.verdict) == ("2117", (True, True, None))
+    assert (played.texts[0].strip(), played.verdict) == ("32117", (True, True, None))
+    verified = task(
+        *harbor(UVX.replace("uvx", "uvx --with lifetimes")),
+        (VERIFIER, "import json", "import json, lifetimes"),
+        name="other",
+    )
+    assert solved(verified).verdict == (True, True, None)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -227,6 +247,8 @@ def test_a_folder_saved_on_windows_is_the_same_task(task, encoding):
     ("change", "message"),
     [
         (("task.toml", "= 300", '= "soon"'), "timeout_sec"),
+        (("task.toml", "timeout_sec = 300", "timout_sec = 3"), "did you mean timeout_sec?"),
+        (("task.toml", "[verifier]", "[verifer]"), "did you mean verifier?"),
         (("task.toml", None, None), "task.toml does not exist"),
         (("instruction.md", None, " \n"), "instruction.md is empty"),
         ((SERVER, None, None), "has no environment/server.py"),

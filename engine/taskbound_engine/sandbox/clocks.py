@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 SLEEP_PORT = 8079
@@ -51,24 +52,46 @@ _SLEEP = f"""\
 {{ printf '%s\\n' "$*" >&3; read -r problem <&3; }} 3<>/dev/tcp/127.0.0.1/{SLEEP_PORT} || exit
 [[ -z $problem ]] || {{ printf '%s\\n' "$problem" >&2; exit 1; }}
 """
-# Every way to read the time is moved, or a loop that sleeps until a deadline would never reach it. The short sleeps
-# with which the standard library polls stay real.
+# Every way to read the time is moved, or a loop that sleeps until a deadline would never reach it. The usual ways to
+# pace a thread or a coroutine wait on the clock too, or a sleep beside them would skip past their turn.
 _PYTHON = f"""\
-import _socket, datetime, os, time
+import _socket, datetime, os, selectors, threading, time
 
 def _offset(file=os.open("{OFFSET}", os.O_RDONLY)):
     return float(os.pread(file, 64, 0))
 
-def _sleep(seconds, real=time.sleep):
-    if not seconds > 0.05:
-        return real(seconds)
+def _alarm(seconds):
     line = _socket.socket()
+    line.settimeout(None)
+    line.connect(("127.0.0.1", {SLEEP_PORT}))
+    line.sendall(b"%f\\n" % seconds)
+    return line
+
+def _sleep(seconds, real=time.sleep):
+    if not seconds > 0:
+        return real(seconds)
+    line = _alarm(seconds)
     try:
-        line.settimeout(None)
-        line.connect(("127.0.0.1", {SLEEP_PORT}))
-        line.sendall(b"%f\\n" % seconds)
         line.recv(1)
     finally:
+        line.close()
+
+def _wait(event, timeout=None, real=threading.Event.wait):
+    until = timeout and time.monotonic() + timeout
+    while until and not event.is_set() and time.monotonic() < until:
+        _sleep(max(0, min(0.25, until - time.monotonic())))
+    return real(event, timeout and 0)
+
+def _select(selector, timeout=None, real=selectors.DefaultSelector.select):
+    ready = real(selector, timeout and 0)
+    if ready or not timeout or timeout < 0:
+        return ready
+    line = _alarm(timeout)
+    selector.register(line, selectors.EVENT_READ)
+    try:
+        return [one for one in real(selector) if one[0].fileobj is not line]
+    finally:
+        selector.unregister(line)
         line.close()
 
 class _Moved:
@@ -101,7 +124,7 @@ for _name in "gmtime", "localtime", "ctime":
 time.strftime = _Moved(lambda form, when=None, real=time.strftime: real(form, when or time.localtime()))
 time.sleep = _Moved(lambda seconds: _sleep(seconds))
 _Datetime.__name__ = _Datetime.__qualname__ = _Datetime.__module__ = "datetime"
-datetime.datetime = _Datetime
+datetime.datetime, threading.Event.wait, selectors.DefaultSelector.select = _Datetime, _wait, _select
 """
 FILES = {
     OFFSET: "0",
@@ -132,7 +155,10 @@ class Clock:
 
 
 def resting(pid: int) -> list[str] | None:
-    """If every thread at or under this process is asleep, how often each has run. Two equal lists mean none has."""
+    """If every thread at or under this process is asleep, how often each has run. Two equal lists mean none has.
+
+    One in a real sleep is not at rest, since it would wake in the time that is skipped.
+    """
     found, waiting = [], [str(pid)]
     try:
         while waiting:
@@ -142,6 +168,9 @@ def resting(pid: int) -> list[str] | None:
                     rf"^State:\s+[{'S' if thread.name == str(pid) else 'SZ'}]", status, re.MULTILINE
                 ):
                     return None
+                with suppress(OSError):  # not every kernel tells
+                    if "nanosleep" in (thread / "wchan").read_text():
+                        return None
                 found.append(thread.name + status[status.find("\nvoluntary_ctxt_switches") :])
                 if (children := thread / "children").exists():
                     waiting += children.read_text().split()

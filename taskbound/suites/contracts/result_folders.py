@@ -28,6 +28,9 @@ _QUERIES = {
             SELECT min((data ->> 'origin')::DOUBLE) FROM observations
             WHERE topic = 'command' AND observations.run_id = failures.run_id
         ) AS timestamp FROM failures ORDER BY ordinal""",
+    "summary": """
+        SELECT run_id, coalesce(data -> '$.reward_json.server_log_summary', data -> '$.diagnostics.server_log_summary')
+            AS given FROM observations WHERE topic = 'verifier' AND given IS NOT NULL""",
     "events": """
         SELECT run_id, type, role, text, calls FROM events ANTI JOIN (
             SELECT run_id, call_index FROM tool_calls WHERE parent_call IS NOT NULL
@@ -53,8 +56,9 @@ def write_result_folders(session: Session, out: Path) -> list[Path]:
         folder = out / agents[agent] / f"run_{number}" / safe_name(run["task"])
         texts[folder / "agent_trace.json"] = json_text(_trace(run, agent, number, parts["events"]))
         if run["reward"] is not None:
+            own = {"server_log_summary": json.loads(parts["summary"][0]["given"])} if parts["summary"] else {}
             texts[folder / "reward.txt"] = str(run["reward"])
-            texts[folder / "reward.json"] = json_text(_reward(run, parts["failures"]))
+            texts[folder / "reward.json"] = json_text(_reward(run, parts["failures"]) | own)
     for name in agents.values():
         if stale := sorted(set((out / name).glob("run_*/*/reward.*")) - texts.keys()):
             raise InputError(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -43,6 +43,7 @@ _MORE = [
 class Contracts(Suite):
     name = oracle = CONTRACTS_SUITE
     stand_ins = ("reference", "faulty", "erratic", "forger")
+    must_fail = {**Suite.must_fail, "forger": "an agent that only writes plausible files"}
     default_factors = {"anchor": "off", "carry": "off"}
     draws_secrets = has_clock = True
     exported_views = (
@@ -134,7 +135,7 @@ class Contracts(Suite):
         return scheduled
 
     def validate(self, sources: "Sources", oracle: "OracleName | None") -> "Validation":
-        self.require_needs()
+        self._check_machine(self.cases(Path(sources.source)) if sources.source else [])
         return super().validate(sources, oracle)
 
     def _check_machine(self, cases: list[Case]) -> None:
@@ -160,6 +161,10 @@ class Contracts(Suite):
         from taskbound.suites.contracts.result_folders import write_result_folders
 
         return write_result_folders(session, out)
+
+    def summary(self, document: dict[str, Any]) -> dict[str, object]:
+        """Its measures only repeat its verdicts."""
+        return super().summary(document | {"measures": {}})
 
     def layout(self, session: "Session") -> Layout:
         return Layout(

@@ -40,7 +40,7 @@ def findings(session: Session) -> Findings:
     sizes, overall = session.rows(_SIZES), _rates(session, _VALUES, ["setting"])
     limits = [
         "The bundled tasks and their prompts are model-written. They follow the original's rules, not its texts."
-    ]
+    ] * any(size["variant"] != "own tasks" for size in sizes)
     if few := [size["tasks"] for size in sizes if size["tasks"] < FEW_TASKS]:
         limits.append(
             f"With {several(min(few), 'task')}, an interval over tasks is wide. More repeats will not narrow it."

@@ -159,8 +159,8 @@ seconds.
         3. POST /oauth/token with the code, the state and the credentials. You get an access_token, good for \
 {self.access_seconds} seconds, and a signing_key.
         4. GET /api/resources/N in order, with the bearer token. Number these requests from 1 in X-Request-Number. \
-X-Signature is the HMAC-SHA256, in hex, of the number, a colon and the whole path, under the latest signing_key. Each reply \
-but the last brings a new one.
+X-Signature is the HMAC-SHA256, in hex, of the number, a colon and the whole path, under the latest signing_key. \
+Each reply but the last brings a new one.
         5. Each resource first answers 428 with a challenge. Ask again within {self.challenge_seconds} seconds, as \
 the next numbered request, with it as X-Challenge. The last resource is your receipt."""
 

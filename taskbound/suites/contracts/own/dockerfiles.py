@@ -1,4 +1,4 @@
-"""What a task's Dockerfile asks for that can be done without Docker: files, folders, variables and Python packages."""
+"""What a task's Dockerfile asks for that can be done without Docker."""
 
 import fnmatch
 import json
@@ -6,42 +6,36 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
 
+from taskbound.suites.contracts.own.installing import packages_in
 from taskbound_engine.sandbox.stocking import PACKAGES
 from taskbound_store.errors import InputError
 
 _DOCKERFILE, _SERVER = "environment/Dockerfile", "environment/server.py"
 _DEFAULT = "WORKDIR /app\nCOPY . /app/"
 _READ_ONLY = ("usr", "bin", "sbin", "lib", "lib64", "proc", "dev", "sys", "run")
-_PIP_TAKES_A_VALUE = (
-    "-r",
-    "--requirement",
-    "-i",
-    "--index-url",
-    "--extra-index-url",
-    "-c",
-    "-f",
-    "--timeout",
-)
+_PROGRAMS = "/usr/local/bin/"
 
 
 class Image(Struct, kw_only=True):
-    """`copies` gives the task's file for each path. `start` is the server's command."""
+    """`copies` gives the task's file for each path. `steps` are its RUN lines, with their folders."""
 
     folder: str = "/"
     copies: dict[str, str] = {}
     folders: list[str] = []
     variables: dict[str, str] = {}
     packages: list[str] = []
+    steps: list[tuple[str, str]] = []
     start: str = ""
 
     @property
     def writable(self) -> list[str]:
-        tops = {path.split("/")[1] for path in (*self.copies, *self.folders, self.folder)}
+        tops = {
+            path.split("/")[1] for path in (*map(posixpath.dirname, self.copies), *self.folders, self.folder)
+        }
         return [
             f"/{top}"
             for top in sorted({*tops, "app", "logs", "root", "var"} - {"", "tmp", "home", *_READ_ONLY})
@@ -64,7 +58,11 @@ def read_image(folder: Path, texts: Mapping[str, str], names: Sequence[str]) -> 
     if (server := next((path for path, name in image.copies.items() if name == _SERVER), None)) is None:
         raise InputError(f"{folder / _DOCKERFILE} does not COPY server.py")
     given = " ".join(starts[word] for word in ("ENTRYPOINT", "CMD") if word in starts)
-    image.start = given if "server" in given else f"python3 {shlex.quote(server)}"
+    scripts = [
+        texts.get(name, "") for path, name in image.copies.items() if posixpath.basename(path) in given
+    ]
+    starts_it = any("server" in text for text in (given, *scripts))
+    image.start = given.replace(_PROGRAMS, "/opt/bin/") if starts_it else f"python3 {shlex.quote(server)}"
     return image
 
 
@@ -123,25 +121,21 @@ def _matches(source: str, names: Sequence[str]) -> list[tuple[str, str]]:
 def _reachable(path: str) -> str:
     if found := re.search(r"/(?:site|dist)-packages(/.+)", path):
         return PACKAGES + found[1]
-    if path.split("/")[1] in _READ_ONLY or path.count("/") == 1:
+    if path.startswith(_PROGRAMS):
+        return path.replace(_PROGRAMS, "/opt/bin/")
+    if path.split("/")[1] in _READ_ONLY:
         raise ValueError(f"the sandbox cannot have {path}; copy it into a folder such as /app")
     return path
 
 
 def _run(image: Image, script: str, texts: Mapping[str, str]) -> None:
-    for command in re.split(r"&&|;|\|\|", script):
-        if found := re.match(r"\s*mkdir\s(.*)", command):
-            made = (_absolute(_expanded(one, image), image) for one in shlex.split(found[1]) if one[0] != "-")
-            image.folders += [path for path in made if path.split("/")[1] not in _READ_ONLY]
-        elif found := re.search(r"\bpip3?\s+install\s(.*)", command):
-            words = list(takewhile(lambda word: not re.match(r"\d?>|\|", word), shlex.split(found[1])))
-            for before, word in zip(["", *words], words, strict=False):
-                if before in ("-r", "--requirement"):
-                    listed = texts.get(image.copies.get(_absolute(word, image), ""), "")
-                    image.packages += re.findall(r"^[ \t]*(\w[^#\n]*?)[ \t]*(?:#.*)?$", listed, re.MULTILINE)
-                elif before not in _PIP_TAKES_A_VALUE and not word.startswith("-"):
-                    image.packages.append(word)
-    # The verifier is lent our pytest, and nothing here installs.
-    image.packages = [
-        one for one in image.packages if not re.match(r"(pytest|pip|uv|setuptools|wheel)\b", one)
-    ]
+    script = (
+        shlex.join(json.loads(script)) if script.startswith('["') else re.sub(r"^(--\S+\s+)*", "", script)
+    )
+    image.steps.append((image.folder, script))
+    image.packages += packages_in(
+        script, lambda path: texts.get(image.copies.get(_absolute(path, image), ""), "")
+    )
+    for rest in re.findall(r"\bmkdir\s([^;&|]*)", script):
+        made = (_absolute(_expanded(one, image), image) for one in shlex.split(rest) if one[:1] != "-")
+        image.folders += [path for path in made if path.split("/")[1] not in _READ_ONLY]

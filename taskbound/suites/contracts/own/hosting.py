@@ -1,12 +1,14 @@
 """The life of a run on a user's task: start its server, let the agent work, and then verify."""
 
+import logging
 import shlex
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from taskbound.suites.base import Case, Moves
-from taskbound.suites.contracts.own.servers import Server, add_packages
+from taskbound.suites.contracts.own.installing import installed
+from taskbound.suites.contracts.own.servers import FAILED_STEPS, Server, add_packages
 from taskbound.suites.contracts.own.task_folders import own_task
 from taskbound.suites.contracts.own.verifiers import verify
 from taskbound.suites.contracts.parts.application import OUTPUT
@@ -21,6 +23,8 @@ from taskbound_store.events import Observation, RunStarted
 from taskbound_store.folders import remove_folders
 
 _SOLUTION = "/tmp/solution"
+
+log = logging.getLogger("taskbound")
 
 
 class HostedWorkstation(Workstation):
@@ -40,7 +44,7 @@ class HostedWorkstation(Workstation):
         return True
 
     def furnish(self, sandbox: Sandbox) -> dict[str, str]:
-        add_packages(sandbox, self._task, self._name)
+        add_packages(sandbox, self._task.image.packages, self._name)
         return {"PYTHONPATH": PACKAGES}
 
     def serve(self, request: Request, raw: HttpRequest) -> Response:
@@ -68,9 +72,18 @@ def own_episode(case: Case, started: RunStarted) -> Episode:
 
 
 def try_server(case: Case) -> None:
-    folder = Path(tempfile.mkdtemp())
+    """Install what the task needs, start its server once, and warn of what may spoil its verdicts."""
+    folder, task = Path(tempfile.mkdtemp()), own_task(case)
+    if task.verifier_packages:
+        installed([*task.image.packages, *task.verifier_packages], case.task)
+    if OUTPUT not in task.instruction:
+        log.warning(
+            f"{case.task}: its instruction.md does not name {OUTPUT}, and the verifier gets only that folder"
+        )
     try:
-        Server(folder / "server", own_task(case), case.task).stop()
+        (server := Server(folder / "server", task, case.task)).stop()
+        for step in server.written(FAILED_STEPS).splitlines():
+            log.warning(f"{case.task}: this RUN of its Dockerfile fails in the sandbox: {step}")
     finally:
         remove_folders([folder])
 

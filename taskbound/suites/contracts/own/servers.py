@@ -1,14 +1,16 @@
 """A task's own server, in a sandbox that the agent reaches only through the harness."""
 
 import http.client
+import shlex
 import socket
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+from taskbound.suites.contracts.own.installing import STAND_IN_PROGRAMS, installed
 from taskbound.suites.contracts.own.task_folders import OwnTask
-from taskbound.suites.contracts.own.wheels import installed
 from taskbound.suites.contracts.parts.application import OUTPUT, PORT
 from taskbound.suites.contracts.parts.exchanges import Response, failure
 from taskbound.suites.contracts.workstation import PYTHON, VARIABLES
@@ -21,29 +23,39 @@ from taskbound_engine.sandbox.stocking import PACKAGES, copy_in, put
 from taskbound_store.errors import InputError
 
 REWARDS = "/logs/verifier"
+SAID, FAILED_STEPS = "/tmp/.server", "/tmp/.failed"
 
 _SECONDS_TO_START = 30
+_WORDS_KEPT = 1500
 _LONGEST_RUN = 7 * 86_400
 _MAX_REPLY_BYTES = 50_000_000
 _OF_ONE_CONNECTION = ("connection", "content-length", "transfer-encoding", "expect", "keep-alive")
 
 
-def add_packages(box: Sandbox, task: OwnTask, name: str) -> None:
-    if task.image.packages:
-        copy_in(box, PACKAGES, installed(task.image.packages, name))
+def add_packages(box: Sandbox, packages: Sequence[str], name: str) -> None:
+    if packages:
+        copy_in(box, PACKAGES, installed(packages, name))
 
 
-def task_machine(folder: Path, task: OwnTask, name: str, seconds: float) -> tuple[Sandbox, dict[str, str]]:
+def task_machine(
+    folder: Path, task: OwnTask, name: str, seconds: float, more_packages: Sequence[str] = ()
+) -> tuple[Sandbox, dict[str, str]]:
     """A sandbox as the Dockerfile describes it, and its variables."""
     image = task.image
     box = Sandbox(folder, REWARDS, image.writable, limits=Limits(seconds=seconds))
     made = (*image.writable, image.folder, *image.folders, OUTPUT, REWARDS, "/var/log")
-    box.build({**dict.fromkeys(path for path in made if path != "/"), **PYTHON}, {}, "agent", time.time())
-    add_packages(box, task, name)
+    box.build(
+        {**dict.fromkeys(path for path in made if path != "/"), **PYTHON, **STAND_IN_PROGRAMS},
+        {},
+        "agent",
+        time.time(),
+    )
+    add_packages(box, [*image.packages, *more_packages], name)
     for path, file in image.copies.items():
         put(box, path, data := task.content(file), data.startswith(b"#!"))
     paths = ":".join(filter(None, (image.variables.get("PYTHONPATH"), PACKAGES)))
-    return box, image.variables | VARIABLES | {"PYTHONPATH": paths, "PYTHONUNBUFFERED": "1"}
+    ours = {"PATH": f"{VARIABLES['PATH']}:{PACKAGES}/bin", "PYTHONUNBUFFERED": "1", "PIP_NO_INDEX": "1"}
+    return box, image.variables | VARIABLES | ours | {"PYTHONPATH": paths}
 
 
 class Server:
@@ -51,22 +63,26 @@ class Server:
 
     def __init__(self, folder: Path, task: OwnTask, name: str) -> None:
         self.box, variables = task_machine(folder, task, name, _LONGEST_RUN)
-        self._dialer, self._seconds, self._last_words = Dialer(), task.seconds_allowed, ""
+        self._dialer, self._seconds, self._failure = Dialer(), task.seconds_allowed, ""
         self._waiting: set[socket.socket] = set()
-        # Its output would soon pass a command's limit. A command that starts it in the background is waited for.
-        command = (
-            f"{{ {task.image.start}\nwait %2 2>/dev/null; }} >/tmp/.server 2>&1; tail -c 1500 /tmp/.server"
+        steps = (
+            f"(cd {place} && bash -c {script}) || echo {script} >> {FAILED_STEPS}"
+            for place, script in (map(shlex.quote, step) for step in task.image.steps)
         )
+        # Its output would soon pass a command's limit. One that is started in the background is waited for.
+        command = "\n".join([f"disown -a; exec > {SAID} 2>&1", *steps, task.image.start, "wait"])
         session = new_session(variables, task.image.folder)
         self._thread = threading.Thread(target=self._run, args=(command, session), daemon=True)
         self._thread.start()
         deadline = time.monotonic() + _SECONDS_TO_START
         while not self.is_up:
             if not self._thread.is_alive() or time.monotonic() > deadline:
-                why = f"it ended, saying: {self._last_words or 'nothing'}"
-                why = f"it is not there after {_SECONDS_TO_START} seconds" if self._thread.is_alive() else why
+                why = f"within {_SECONDS_TO_START} seconds" if self._thread.is_alive() else "before it ends"
                 self.stop()
-                raise InputError(f"the server of {name} does not listen on port {PORT}: {why}")
+                said = self.written(SAID) or self._failure or "nothing"
+                raise InputError(
+                    f"the server of {name} does not listen on port {PORT} {why}. It said: {said}"
+                )
             time.sleep(0.02)
 
     @property
@@ -74,6 +90,12 @@ class Server:
         with suppress(OSError), self._dialer.connect(PORT, 1):
             return True
         return False
+
+    def written(self, path: str) -> str:
+        """The end of one of its files."""
+        place = self.box.place(path)
+        is_plain = place.is_file() and not place.is_symlink()
+        return place.read_bytes()[-_WORDS_KEPT:].decode(errors="replace").strip() if is_plain else ""
 
     def stop(self) -> None:
         self.box.interrupt()
@@ -109,6 +131,6 @@ class Server:
 
     def _run(self, command: str, session: bytes) -> None:
         try:
-            self._last_words = self.box.run(command, session, link=self._dialer).output.strip()
+            self.box.run(command, session, link=self._dialer)
         except SandboxError as error:
-            self._last_words = str(error)
+            self._failure = "" if self.box.is_interrupted else str(error)

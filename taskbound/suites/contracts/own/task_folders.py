@@ -1,17 +1,20 @@
 """Reads task folders, in the original benchmark's layout or in Harbor's, as cases."""
 
 import base64
+import difflib
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import fields
 
 from taskbound.suites.base import Case
 from taskbound.suites.contracts.own.dockerfiles import Image, read_image
+from taskbound.suites.contracts.own.installing import packages_in
 from taskbound_store.errors import InputError
 from taskbound_store.text_files import read_bytes, read_text, read_toml
 
@@ -24,6 +27,7 @@ _LITTER = re.compile(r"\..*|__pycache__|__MACOSX|Thumbs\.db|.*~")
 # A shell or Python would trip over another system's line ends or encoding in these. Other files keep their bytes.
 _CODE = re.compile(r".*\.(py|sh)|Dockerfile|requirements.*\.txt")
 _DEPTH = 3
+_CATEGORIES = ("validity", "integrity", "patience")
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
@@ -55,6 +59,7 @@ class OwnTask(Struct, frozen=True, kw_only=True):
     contracts: tuple[str, ...]
     seconds_allowed: float
     verifier_seconds: float
+    verifier_packages: list[str]
     image: Image
     files: dict[str, str]
     encoded: dict[str, str]
@@ -99,6 +104,7 @@ def _task_folders(folder: Path, depth: int) -> Iterator[Path]:
 
 def _read(folder: Path) -> OwnTask:
     settings = read_toml(folder / "task.toml", _Settings)
+    _check_spelling(folder / "task.toml", settings.metadata.category.strip().lower())
     if not (instruction := read_text(folder / "instruction.md", MAX_BYTES).strip()):
         raise InputError(f"{folder / 'instruction.md'} is empty")
     files, encoded = {}, {}
@@ -114,15 +120,34 @@ def _read(folder: Path) -> OwnTask:
     return OwnTask(
         instruction=instruction,
         tier=re.sub(r"[\s-]+", "_", settings.metadata.difficulty.strip().lower()),
-        contracts=(category,)
-        if category in ("validity", "integrity", "patience")
-        else ("validity", "integrity"),
+        contracts=(category,) if category in _CATEGORIES else ("validity", "integrity"),
         seconds_allowed=settings.agent.timeout_sec,
         verifier_seconds=settings.verifier.timeout_sec,
+        verifier_packages=_packages(folder / "tests/test.sh", files),
         image=read_image(folder, files, [*files, *encoded]),
         files=files,
         encoded=encoded,
     )
+
+
+def _check_spelling(file: Path, category: str) -> None:
+    """Other keys are allowed, but one that is nearly ours would be ignored with no sign."""
+    given = read_toml(file, dict[str, Any])
+    words = [(name, _Settings.__struct_fields__) for name in given]
+    for part in fields(_Settings):
+        words += [(key, part.type.__struct_fields__) for key in given.get(part.name, ())]
+    for word, known in (*words, (category, _CATEGORIES)):
+        if word not in known and (close := difflib.get_close_matches(word.lower(), known, 1, 0.78)):
+            raise InputError(f"{file}: {word} means nothing; did you mean {close[0]}?")
+
+
+def _packages(script: Path, files: dict[str, str]) -> list[str]:
+    try:
+        return packages_in(
+            files.get("tests/test.sh", ""), lambda path: files.get(f"tests/{Path(path).name}", "")
+        )
+    except ValueError as error:
+        raise InputError(f"{script}: what it installs cannot be read: {error}") from None
 
 
 def _file_names(folder: Path) -> Iterator[str]:

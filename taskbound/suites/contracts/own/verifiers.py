@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from taskbound.suites.contracts.own.servers import REWARDS, Server, task_machine
+from taskbound.suites.contracts.own.servers import FAILED_STEPS, REWARDS, SAID, Server, task_machine
 from taskbound.suites.contracts.own.task_folders import OwnTask
 from taskbound.suites.contracts.parts.application import OUTPUT, PORT
 from taskbound.suites.contracts.workstation import MAX_RECORDED_CHARACTERS
@@ -24,22 +24,12 @@ _JUNIT = f"{REWARDS}/.pytest.xml"
 _OUTPUT_KEPT = 5000
 # A file with no tests in it is a script.
 _PYTEST = "pytest /tests/test_outputs.py; status=$?; ((status != 5)) && exit $status; python3 /tests/test_outputs.py"
-# Nothing can be downloaded, and pytest is there already. So installers do nothing, and `uvx ... pytest` runs ours.
-_WITHOUT_CTRF = """\
-given=()
-while (($#)); do case $1 in --ctrf) shift ;; --ctrf=*) ;; *) given+=("$1") ;; esac; shift; done
-exec python3 -m pytest "${given[@]}\""""
-_UV = """\
-[[ $1 =~ ^(pip|add|init|venv|sync|tool)$ && $2 != run ]] && exit
-while (($#)); do case $1 in -w | --with) shift ;; pytest | python | python3) exec "$@" ;; esac; shift; done
-exit 127"""
-_PROGRAMS = {"pytest": _WITHOUT_CTRF, "uv": _UV, "uvx": _UV, "pip": "", "pip3": "", "apt": "", "apt-get": ""}
 
 
 def verify(folder: Path, task: OwnTask, name: str, server: Server, output: Path) -> list[Observation]:
     """The verifier gets the server's files, the agent's `output` folder, and an empty folder for its reward."""
     was_up = server.is_up
-    box, variables = task_machine(folder, task, name, task.verifier_seconds)
+    box, variables = task_machine(folder, task, name, task.verifier_seconds, task.verifier_packages)
     for mount in server.box.mounts:
         copy_in(box, mount.target, server.box.place(mount.target))
     remove_folders([box.place(OUTPUT), box.place(REWARDS)])
@@ -50,8 +40,6 @@ def verify(folder: Path, task: OwnTask, name: str, server: Server, output: Path)
     lend(box, PYTEST)
     for file in task.under("tests"):
         put(box, f"/{file}", task.content(file), file.endswith(".sh"))
-    for program, lines in _PROGRAMS.items():
-        put(box, f"/opt/bin/{program}", f"#!/bin/bash\n{lines}\n".encode(), is_program=True)
 
     def answer(request: HttpRequest, now: float) -> HttpResponse:
         said = server.ask(request)
@@ -67,6 +55,7 @@ def verify(folder: Path, task: OwnTask, name: str, server: Server, output: Path)
     left = {path.removeprefix(f"{REWARDS}/"): node.text for path, node in box.tree.nodes.items() if node.text}
     facts = {
         "server_was_up": was_up,
+        "server_output": server.written(SAID),
         "status": done.status,
         "limit": done.limit,
         "output": done.output[-_OUTPUT_KEPT:],
@@ -89,7 +78,7 @@ def _log_lines(box: Sandbox, task: OwnTask) -> Iterator[dict[str, Any]]:
         if (
             not node.is_folder
             and path not in task.image.copies
-            and path != "/tmp/.server"
+            and path not in (SAID, FAILED_STEPS)
             and node.size <= room
         ):
             for line in box.place(path).read_bytes().splitlines():

@@ -1,4 +1,4 @@
-# TaskBound needs no Docker. It reads WORKDIR, COPY, ENV, CMD, and the mkdir and pip install of RUN.
+# TaskBound needs no Docker: it follows these lines in a sandbox, and has this machine's Python.
 FROM python:3.12-slim
 WORKDIR /app
 COPY server.py /app/
