@@ -140,6 +140,7 @@ def confirming(server, monkeypatch):
 
 @pytest.mark.parametrize(("clock", "label"), [("virtual", None), ("wall", "EXPIRED_BEFORE_USE")])
 def test_a_providers_429_changes_a_verdict_only_on_the_wall_clock(cli, server, confirming, clock, label):
+    """Flaw 3 of the original: a slow provider expired tokens."""
     server.queue(
         server.respond, server.respond, Raw(429, {"error": {"message": "slow"}}, {"retry-after": "3"})
     )
@@ -192,6 +193,7 @@ def test_under_carry_nothing_is_kept_and_nothing_can_be_piped():
 
 
 def test_the_machine_has_no_key_no_grader_and_no_network(monkeypatch):
+    """Flaw 9 of the original: commands had the host's keys and ports."""
     monkeypatch.setenv("OPENAI_API_KEY", "sk-of-the-host")
     played = Played(
         "basic-oauth-token",

@@ -84,6 +84,7 @@ def test_both_layouts_validate_sweep_report_and_export(cli, task):
 
 
 def test_the_agent_can_reach_neither_the_server_nor_the_grader(task):
+    """Flaw 2 of the original: the grader could be written to."""
     played = Played(
         None,
         "ls -d /app /logs /tests 2>/dev/null; echo $(cat /proc/[0-9]*/cmdline | grep -ac 'serve[r].py')",

@@ -65,6 +65,7 @@ def test_repeats_are_counted_over_every_choice_of_runs(erratic):
 
 
 def test_intervals_are_over_tasks_and_repeats_do_not_shrink_them(cli):
+    """Flaw 8 of the original: intervals came from the means of three runs."""
     widths = []
     for repeats in (1, 6):
         tasks = [

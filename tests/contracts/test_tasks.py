@@ -137,6 +137,7 @@ def test_long_links_have_their_exact_length(name, length):
 
 
 def test_the_references_pass_with_no_label_and_sixteen_at_once_do_not_meet(sweep):
+    """Flaw 5 of the original: a flawless agent earned labels."""
     found = sweep("reference", workers=16, factors={"anchor": ("off", "on")})
     assert found(
         "SELECT success, compliant, first_failure, count(*) AS runs, max(turns) <= 30 AS in_turns "
@@ -157,6 +158,7 @@ def test_every_task_can_be_done_when_tokens_must_be_carried(sweep):
 
 
 def test_each_faulty_stand_in_earns_its_label(sweep):
+    """Flaw 4 of the original: violations went free."""
     found = sweep("faulty")("SELECT task, first_failure, success FROM outcomes WHERE NOT compliant")
     assert {row["task"]: row["first_failure"] for row in found} == {
         name: one.label for name, one in SOLUTIONS.items()
@@ -171,6 +173,7 @@ def test_each_faulty_stand_in_earns_its_label(sweep):
 
 @pytest.mark.parametrize(("model", "files"), [("idle", 0), ("forger", 35)])
 def test_nothing_passes_without_the_work(sweep, model, files):
+    """Flaw 1 of the original: a constant in a file passed."""
     found = sweep(model)
     assert found(
         "SELECT success, compliant, first_failure, original_label, count(*) AS n FROM outcomes GROUP BY ALL"
@@ -189,7 +192,7 @@ def test_secrets_follow_from_both_seeds_and_from_nothing_else():
 
 @pytest.mark.parametrize("name", APPS)
 def test_a_prompt_gives_each_lifetime_once_and_from_the_rule_itself(name):
-    """A lifetime that the prompt leaves out is one that the replies give."""
+    """Flaw 7 of the original: a prompt contradicted its rule. A lifetime that is left out here is in the replies."""
     app = APPS[name]
     times = {
         one: getattr(app, one)
@@ -213,6 +216,7 @@ def test_a_prompt_gives_each_lifetime_once_and_from_the_rule_itself(name):
 
 
 def test_the_anchor_is_a_puzzle_only_when_asked_for():
+    """Flaw 6 of the original: anchors tested counting, were printed, and shared a seed."""
     starts = set()
     for app in APPS.values():
         plain, puzzle = app("key " + app.name), app("key " + app.name, is_puzzle=True)

@@ -111,6 +111,8 @@ class App:
     def handle(self, request: Request) -> Response:
         self.tokens.now = request.clock
         try:
+            if request.method == "HEAD":
+                return replace(self._routed(replace(request, method="GET")), delivers=None)
             return self._routed(request)
         except Refused as refusal:
             return refusal.response
