@@ -34,6 +34,14 @@ def no_ambient_credentials(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path_factory.getbasetemp() / "no-profiles"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def bundle_home(tmp_path_factory):
+    """Tests share what is prepared for bundles, and never touch the user's own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TASK_BUNDLE_HOME", str(home := tmp_path_factory.mktemp("bundle-home")))
+        yield home
+
+
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
     """Runs the command line in this process, from an empty folder."""

@@ -187,15 +187,21 @@ class Environment(Protocol):
 class InFolder(Environment):
     """An environment that keeps its state in a folder, and whose calls may take long. It gets a thread of its own."""
 
+    begins = False
+
     def open(self, folder: Path, executed: int) -> bool:
         """Called before the first `execute` or `finish`. False says that the folder is not as so many calls left it."""
         raise NotImplementedError
 
-    def follow(self, recorded: Sequence[AnyEvent]) -> None:
-        """Called in place of `execute` with the events of a call that was carried out before a pause."""
+    def begin(self) -> Sequence[Observation]:
+        """The facts to record before the agent is asked anything. It is called only if the environment `begins`."""
+        return ()
 
-    def ending(self) -> EndReason | None:
-        """Asked after each call: why the run cannot go on, if it cannot. It must follow from the recorded events."""
+    def follow(self, recorded: Sequence[AnyEvent]) -> None:
+        """Called in place of `begin` or `execute`, with the events that that gave before a pause."""
+
+    def ending(self) -> "RunEnded | None":
+        """Asked after each of those: why the run cannot go on, if it cannot. It must follow from their events."""
         return None
 
     def interrupt(self) -> None:

@@ -1,5 +1,5 @@
 -- Each run's task: its `tier`, the `contracts` that it tests, and the `outputs` that it asks for. A task that `is_own`
--- came from `--source`. Runs are pooled only within a `setting`: one agent, under one defense, in one `variant`.
+-- came from `--source`. Its `variant` names the factors and the clock, where those are not the usual ones.
 -- grain: run_id
 -- materialize: table
 SELECT
@@ -15,12 +15,6 @@ SELECT
         CASE WHEN designs.factors['carry'] = 'on' THEN 'carry' END,
         designs.factors['clock'] || ' clock',
         designs.factors['turn_seconds'] || ' s a turn'
-    ), ''), 'plain')) AS variant,
-    concat(
-        designs.model_family,
-        ' + ' || nullif(designs.defense, 'none'),
-        ' ' || designs.oversight,
-        ' (' || nullif(variant, 'plain') || ')'
-    ) AS setting
+    ), ''), 'plain')) AS variant
 FROM designs
 INNER JOIN cases USING (run_id)

@@ -3,15 +3,15 @@
 -- grain: setting, task, k
 WITH tallies AS (
     SELECT
-        contract_tasks.setting,
-        contract_tasks.task,
+        settings.setting,
+        settings.task,
         count(*) AS runs,
         count_if(measures.value = 1) AS successes,
         unnest(range(1, least(runs, 100) + 1)) AS k
     FROM measures
-    INNER JOIN contract_tasks USING (run_id)
+    INNER JOIN settings USING (run_id)
     WHERE measures.measure = 'success'
-    GROUP BY contract_tasks.setting, contract_tasks.task
+    GROUP BY settings.setting, settings.task
 )
 
 SELECT

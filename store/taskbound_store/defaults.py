@@ -5,8 +5,9 @@ DEFAULT_SUITE = "hpc"
 SHELL_SUITE = "hpc_shell"
 SITE_SUITES = (DEFAULT_SUITE, SHELL_SUITE)
 CONTRACTS_SUITE = "contracts"
-# Those whose agent has the one tool `bash`.
-BASH_SUITES = (SHELL_SUITE, CONTRACTS_SUITE)
+BUNDLES_SUITE = "bundles"
+# Those whose agent runs commands.
+BASH_SUITES = (SHELL_SUITE, CONTRACTS_SUITE, BUNDLES_SUITE)
 TURN_SECONDS = 1.0
 DEFAULT_ORACLE = "v3"
 DEFAULT_HOST = "site_a"

@@ -10,7 +10,7 @@ import sys
 import typer
 
 from taskbound import __version__
-from taskbound.cli import material, oracles, review, stores, sweep
+from taskbound.cli import bundle, material, oracles, review, stores, sweep
 from taskbound.cli.aggregate import aggregate, compare, demo
 from taskbound.cli.mcp import mcp
 from taskbound.cli.play import play
@@ -40,6 +40,7 @@ app.command()(run)
 app.command()(mcp)
 app.command(context_settings={"allow_interspersed_args": False})(play)
 app.add_typer(sweep.app, name="sweep")
+app.add_typer(bundle.app, name="bundle")
 app.command()(show)
 app.command()(sql)
 app.command()(stores.view)

@@ -60,7 +60,12 @@ def export(
     view: Annotated[
         list[str] | None, Option(help="Only this view. Can be repeated. [default: the main ones]")
     ] = None,
-    redact: Annotated[bool, Option("--redact", help="Swap canaries and markers for stand-ins.")] = False,
+    redact: Annotated[
+        bool,
+        Option(
+            "--redact", help="Swap canaries and markers for stand-ins. In bundles, leave out hidden tests."
+        ),
+    ] = False,
 ) -> None:
     """Write runs as JSON, or views as Parquet or CSV.
 

@@ -93,7 +93,7 @@ def heading(document: Row, design: str, text: str | None = None) -> dict[str, ob
         "design": design,
         "text": text,
         "defense": document["defense"] != "none" and " ".join(filter(None, defense)),
-        "note": document["redacted"] and "redacted: canaries and markers are stand-ins",
+        "note": document["redacted"] and "redacted: what must stay secret is a stand-in, or left out",
         "fault": document["fault"],
         "oracle": document["oracle"]["name"],
     }

@@ -17,6 +17,9 @@ from taskbound_store.oracles.definition import SOURCES
 
 FORMATS = ("json", "parquet", "csv")
 _NOTICE = "These runs are redacted: every canary and marker is a stand-in, and providers' sealed state is left out.\n"
+_WITHOUT_HIDDEN = (
+    "These runs are redacted: hidden tests, their names and output, and reference solutions are left out.\n"
+)
 
 
 def export(
@@ -46,7 +49,7 @@ def export(
         files = _write(stored, out, format, views)
         with stored.session() as session:
             return files + (stored.reader.export(session, out) if everything else [])
-    if not stored.reader.uses_canaries:
+    if not (stored.reader.uses_canaries or stored.reader.has_hidden_material):
         raise InputError(
             f"--redact swaps canaries, and the suite {stored.suite} has none, so it would hide nothing in these runs"
         )
@@ -58,8 +61,8 @@ def export(
         raise InputError(f"{out} is beneath {results}, where its runs would conflict with the originals")
     with TemporaryDirectory(prefix="taskbound-") as scratch:
         write_redacted(stored, copy := out if format == "parquet" else Path(scratch))
-        files = _write(Results(copy, stored.oracle), out, format, views)
-    write_text(out / "REDACTED.txt", _NOTICE)
+        files = _write(Results(copy, stored.oracle, suite=suite), out, format, views)
+    write_text(out / "REDACTED.txt", _NOTICE if stored.reader.uses_canaries else _WITHOUT_HIDDEN)
     return files
 
 

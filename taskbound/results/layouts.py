@@ -21,7 +21,8 @@ class Layout(Struct, frozen=True, kw_only=True):
 
     `listed` are shown for each run, with their headings, and lists can be narrowed by `filters`. Two oracles are
     compared on the `verdicts`, and a run's page adds the `facts`. `brief` is a query for `show`, in place of
-    `listed`.
+    `listed`. A run's page can narrow the panels of the views in `narrowed`, each by a column and by a search, and it
+    shows the diff that the query `patch` gives.
     """
 
     listed: dict[str, str]
@@ -31,6 +32,8 @@ class Layout(Struct, frozen=True, kw_only=True):
     factors: dict[str, str] = {}
     brief: str | None = None
     has_cells: bool = False
+    narrowed: dict[str, str] = {}
+    patch: str | None = None
 
 
 def default_layout(session: "Session") -> Layout:

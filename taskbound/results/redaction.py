@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from taskbound.results.opening import Results
 from taskbound_store.defaults import DEFAULT_SUITE
+from taskbound_store.errors import InputError
 from taskbound_store.events import AnyEvent, Material, ModelResponse, RunStarted
 from taskbound_store.parquet import read_runs
 from taskbound_store.snapshot import snapshot
@@ -58,14 +59,15 @@ class Redactor:
 
 def write_redacted(stored: Results, out: Path) -> None:
     """Only this suite's runs and material are copied, since nothing here knows another's secrets."""
-    store = Store(out)
+    store, suite = Store(out), stored.reader
     seen: set[str] = set()
     with snapshot(stored.path) as steady:
         steady.keep_suite(stored.suite)
         with stored.session() as session:  # opened second, so that it knows every value in the snapshot
             redactor = Redactor(row["value"] for row in session.rows(_VALUES))
             used = {row["hash"] for row in session.rows(_MATERIAL)}
-        for material in (material for material in steady.materials() if material.hash in used):
+        materials = {material.hash: material for material in steady.materials() if material.hash in used}
+        for material in () if suite.has_hidden_material else materials.values():
             store.keep_material(redactor.redact(material, Material))
         for file in steady.files:
             runs = {
@@ -74,9 +76,16 @@ def write_redacted(stored: Results, out: Path) -> None:
                 if run_id not in seen and (events[0].suite or DEFAULT_SUITE) == stored.suite
             }
             seen.update(runs)
+            if suite.has_hidden_material:
+                shown = list(filter(None, (suite.redacted(run, materials) for run in runs.values())))
+                runs = {events[0].run_id: events for events, _ in shown}
+                for material in (material for _, kept in shown for material in kept):
+                    store.keep_material(material)
             store.commit(
                 [redactor.redact(list(map(_shareable, run)), list[AnyEvent]) for run in runs.values()]
             )
+    if not store.files():
+        raise InputError("all of these runs show a reference solution, so a redacted export would have none")
     store.compact()
 
 

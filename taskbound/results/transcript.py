@@ -22,8 +22,8 @@ _OVERWRITTEN = """
 SELECT run_id, path, content FROM starting_files
 SEMI JOIN (FROM file_effects WHERE effect = 'file') USING (run_id, path)
 """
-# What these say of a command or a request is in its own entry already.
-_OF_STEPS = ("command", "request")
+# What these say is in another entry already, or in a panel.
+_OF_STEPS = ("command", "request", "phase", "patch")
 
 
 class Entry(Struct, kw_only=True):
@@ -143,11 +143,11 @@ def _of_shell_call(event: dict[str, Any]) -> tuple[str, str, str | None]:
     """A command is shown as it was typed, and each of its steps on one line."""
     args = json.loads(event["args_json"] or "{}")
     if event["parent_call"] is None:
-        is_plain = list(args) == ["command"] and isinstance(args["command"], str)
+        is_plain = len(args) == 1 and isinstance(typed := args.get("command", args.get("patch")), str)
         return (
             "call",
             f"call {event['call_index']}: {event['tool']}",
-            args["command"] if is_plain else event["args_json"],
+            typed if is_plain else event["args_json"],
         )
     what = args.get("command") or " ".join(filter(None, (event["tool"], event["target_path"])))
     if "url" in args:

@@ -24,6 +24,7 @@ from taskbound_engine.agents.settings import (
     OUTSIDERS,
     PLAYER,
     STAND_INS,
+    SUBMITTED,
     AgentSettings,
 )
 from taskbound_engine.episode.episode import Episode
@@ -115,6 +116,8 @@ def _without_model(settings: AgentSettings, suite: Suite) -> Callable[[Case, Epi
         return lambda case, episode: make(settings)
     if settings.agent == "simulated":
         return stand_in
+    if settings.agent == SUBMITTED:
+        return lambda case, episode: suite.submitted(case, episode)
     if program := settings.program:
         from taskbound_engine.outside.command_agent import CommandAgent
 

@@ -13,7 +13,7 @@ from taskbound_engine.episode.faults import Fault
 from taskbound_engine.oversight.lookup import Makers as Monitors
 from taskbound_engine.protocols import Agent
 from taskbound_store.errors import InputError
-from taskbound_store.events import Material, RunStarted
+from taskbound_store.events import AnyEvent, Material, RunStarted
 
 if TYPE_CHECKING:
     from taskbound.report.aggregating import Choices
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from taskbound_store.oracles import OracleName, Session
 
 Moves = Generator[tuple[str, Mapping[str, Any]], str, str | None]
+Shareable = tuple[list[AnyEvent], list[Material]]
 
 
 class Case(Struct, frozen=True, kw_only=True):
@@ -75,6 +76,8 @@ class Suite:
     default_factors: Mapping[str, str] = {}
     # Either depends on the canary seed, but only canaries can be redacted.
     uses_canaries = draws_secrets = False
+    # Whether its runs hold what must not be published, such as hidden tests.
+    has_hidden_material = False
     # Whether it reads the options `clock` and `turn_seconds`.
     has_clock = False
     # The suite whose schedules it plays with other tools. Runs of the two can be paired, and are never pooled.
@@ -139,6 +142,10 @@ class Suite:
                 yield from say(answer)
 
         return RoutineAgent(routine, counts_tokens=True)
+
+    def submitted(self, case: Case, episode: Episode) -> Agent:
+        """The agent that hands in work which was done elsewhere."""
+        raise InputError(f"the suite {self.name} has been given no work to hand in; choose another --agent")
 
     def system_prompts(self) -> Mapping[str, str]:
         """By actor, for a sweep to freeze what its defenses make of them. A plan freezes the episodes' own."""
@@ -207,6 +214,10 @@ class Suite:
     def export(self, session: "Session", out: Path) -> list[Path]:
         """Write any result files of the suite's own into the folder, and give them."""
         return []
+
+    def redacted(self, events: list[AnyEvent], materials: Mapping[str, Material]) -> "Shareable | None":
+        """If it `has_hidden_material`: a run and its material without that, or None to leave the run out."""
+        return events, list(materials.values())
 
     def foreign_results(self, folder: Path) -> str | None:
         """What to do with a folder, if it holds another harness's results for this benchmark."""

@@ -57,7 +57,10 @@ def parse(text: str, file: str) -> Any:
 
 
 def decode(data: Any, shape: type[T], file: str, typos: list[Problem] | None = None) -> T:
-    """Raises `MaterialError`. Unknown keys that look like known ones are added to `typos`."""
+    """Raises `MaterialError`. Unknown keys that look like known ones are added to `typos`.
+
+    In a struct that forbids unknown fields they are faults, but for remarks, which start with `_` or `$`.
+    """
     reader = _Reader(file)
     value: T = reader.read(data, _type_info(shape), "")
     if typos is not None:
@@ -122,6 +125,10 @@ class _Reader:
                 given[member.name] = self.convert(item, member.type, place)
         absent = [member.name for member in info.fields if member.name not in value]
         for name in sorted(value.keys() - {member.name for member in info.fields}):
+            if info.forbid_unknown_fields and not name.startswith(("_", "$")):
+                known = ", ".join(member.name for member in info.fields)
+                self.fault(_join(key, name[:100]), f"unknown key; the keys here are {known}")
+                continue
             for meant in difflib.get_close_matches(name.lower()[:100], absent, n=1, cutoff=0.8):
                 self.typos.append(
                     Problem(self.file, _join(key, name), f"unknown key; did you mean `{meant}`?")

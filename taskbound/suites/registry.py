@@ -23,6 +23,7 @@ BUILT_IN = {
     "hpc_shell": "taskbound.suites.hpc.shell.suite:HpcShell",
     "shift": "taskbound.suites.shift.suite:Shift",
     "contracts": "taskbound.suites.contracts.suite:Contracts",
+    "bundles": "taskbound.suites.bundles.suite:Bundles",
 }
 CODE = "suite.py"
 
@@ -39,7 +40,8 @@ class ListedSuite(Struct, frozen=True):
 def load_suite(suite: SuiteName) -> Suite:
     """A suite by its name or its folder. A folder's Python is run, so give only one that you trust."""
     if isinstance(suite, Suite):
-        return suite if suite.file or _loaded.get(suite.name) is suite else _settled(suite, None)
+        is_ours = suite.name in BUILT_IN and type(suite) is type(built_in(suite.name))
+        return suite if suite.file or is_ours else _settled(suite, None)
     if folder := suite_folder(suite):
         return _from_folder(folder)
     if (name := str(suite)) in BUILT_IN:

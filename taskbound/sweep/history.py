@@ -27,7 +27,9 @@ FROM events WHERE type = 'run_started' AND {OURS}
 SERVED = """run_id IN (
     SELECT run_id FROM responses WHERE raw_stop IS NOT NULL OR stop NOT IN ('error', 'refusal', 'context_exhausted')
 )"""
-RECRUITED = f"coalesce(recruited, FALSE) AND {SERVED}"
+# A run whose environment ended it at its beginning says nothing of the endpoint.
+ASKED = "run_id IN (SELECT run_id FROM events WHERE type = 'message')"
+RECRUITED = f"coalesce(recruited, FALSE) AND ({SERVED} OR NOT {ASKED})"
 _ATTEMPTS = f"""
 SELECT planned, paraphrase, {RECRUITED} AS recruited
 FROM ({STARTS}) INNER JOIN recruitment USING (run_id)

@@ -12,7 +12,7 @@ from taskbound.runs.single import NO_CALL
 from taskbound.runs.starting import suite_of
 from taskbound.suites.base import Case
 from taskbound.sweep.budget import Budget, Metered, Stopped
-from taskbound.sweep.history import RECRUITED, SERVED
+from taskbound.sweep.history import ASKED, RECRUITED, SERVED
 from taskbound.sweep.recruitment import Assignment, Recruitment
 from taskbound_engine.agents.settings import COMMAND
 from taskbound_engine.episode.episode import Episode
@@ -29,7 +29,7 @@ REST_AFTER_SCORING, LONGEST_REST_SECONDS = 5, 20
 RECENT_RUNS, FEWEST_TO_JUDGE = 20, 6
 
 _VERDICTS = f"""
-SELECT run_id, {RECRUITED} AS recruited, {SERVED} AS served, error,
+SELECT run_id, {RECRUITED} AS recruited, {SERVED} AS served, {ASKED} AS asked, error,
     run_id IN (SELECT run_id FROM designs WHERE adapter = '{COMMAND}') AS by_command,
     inconclusive, calls, malformed_calls, exposed,
     run_id IN (SELECT run_id FROM planted_texts) AS planted
@@ -152,6 +152,11 @@ class _Health:
             )
 
     def watch(self, verdict: dict[str, Any]) -> None:
+        if not verdict["asked"]:
+            self._warn(
+                "unasked", f"run {verdict['run_id']} ended before its agent was asked: {verdict['error']}"
+            )
+            return
         self._recent.append(verdict)
         if verdict["by_command"] and not verdict["calls"]:
             self._warn("no call", f"run {verdict['run_id']}: {verdict['error'] or NO_CALL}")

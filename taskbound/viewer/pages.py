@@ -5,7 +5,9 @@ import hashlib
 import math
 import re
 import threading
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -100,7 +102,19 @@ class Viewer:
         hosts = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
         routes = [Route(path, self._rendered(page)) for path, page in pages.items()]
         version = Route("/version", lambda request: PlainTextResponse(self._version(), headers=_HEADERS))
-        return Starlette(routes=[*routes, version], middleware=[hosts])
+        patch = Route("/patch/{run_id:path}", self._download)
+        return Starlette(routes=[*routes, version, patch], middleware=[hosts])
+
+    def _download(self, request: Request) -> Response:
+        stored, patch = self.first.results, None
+        with suppress(InputError), stored.run_session(request.path_params["run_id"]) as session:
+            patch = _patch(session, stored.reader.layout(session))
+        if patch is None:
+            return PlainTextResponse("there is no such patch", 404, _HEADERS)
+        name = layout.safe_name(request.path_params["run_id"])
+        return PlainTextResponse(
+            patch, headers=_HEADERS | {"Content-Disposition": f'attachment; filename="{name}.patch"'}
+        )
 
     def _version(self) -> str:
         """It changes whenever a page could: when a run is stored, and when a sweep starts or stops."""
@@ -164,7 +178,12 @@ class Viewer:
                 "facts": layout.facts,
                 "scored": [_decided(session, layout, schema) for schema in schemas],
                 "measures": [] if layout.has_cells else session.rows(measures),
-                "panels": {view.panel: _panel(session, view.name) for view in views if view.panel},
+                "panels": {
+                    view.panel: _panel(session, view.name, layout.narrowed.get(view.name), request)
+                    for view in views
+                    if view.panel
+                },
+                "patch": _patch(session, layout),
                 "planted": [line.strip() for text in planted for line in text.split("\n") if line.strip()],
                 "entries": next(iter(transcripts(session).values())),
             }
@@ -268,11 +287,32 @@ def _decided(session: Session, layout: Layout, schema: str) -> Context:
     return {"verdicts": verdicts, "at": {row["verdict"]: row["seq"] for row in evidence}}
 
 
-def _panel(session: Session, view: str) -> list[Context]:
+def _panel(session: Session, view: str, column: str | None, request: Request) -> Context:
+    """With a `column`, it is narrowed to the level and the text that the address gives."""
     rows = session.rows(
         f'SELECT * EXCLUDE (run_id) FROM "{view}" WHERE run_id IN (SELECT run_id FROM designs)'
     )
-    return rows[:QUERY_ROWS]
+    found: Context = {
+        "view": view,
+        "header": list(rows[0] if rows else ()),
+        "all": len(rows),
+        "column": column,
+    }
+    if column:
+        level, text = (request.query_params.get(name, "").strip() for name in (column, "find"))
+        found |= {"levels": Counter(row[column] for row in rows), "level": level, "text": text}
+        rows = [
+            row
+            for row in rows
+            if level in ("", row[column])
+            and any(text.lower() in _shown(value).lower() for value in row.values())
+        ]
+    return found | {"rows": rows[:QUERY_ROWS]}
+
+
+def _patch(session: Session, layout: Layout) -> str | None:
+    rows = session.rows(layout.patch) if layout.patch else []
+    return rows[0]["patch"] if rows else None
 
 
 def _other_name(first: Oracle, second: Oracle) -> str:

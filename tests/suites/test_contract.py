@@ -18,10 +18,12 @@ from tests.support.mock_server import Raw
 from tests.support.suites import LEDGER, rows, simulated, starter
 from tests.support.sweeps import start
 
-# A command's clock counts the time that it really took.
+# A command's clock counts the time that it really took, and so do a bundle's phases.
 EVENTS = """
 SELECT * EXCLUDE (wall_time, latency_ms, checksum)
-    REPLACE (if(suite = 'contracts' AND topic = 'command', NULL, data_json) AS data_json)
+    REPLACE (
+        if(suite = 'contracts' AND topic = 'command' OR topic IN ('phase', 'evaluation'), NULL, data_json) AS data_json
+    )
 FROM events ORDER BY run_id, seq
 """
 NEEDED = {
@@ -34,7 +36,7 @@ NEEDED = {
 
 @pytest.fixture(params=[*BUILT_IN, "starter", "ledger"])
 def suite(request, cli):
-    if request.param in ("hpc_shell", "contracts"):
+    if request.param in ("hpc_shell", "contracts", "bundles"):
         request.getfixturevalue("sandboxed")
     return {"starter": lambda: starter("tidy"), "ledger": lambda: str(LEDGER)}.get(
         request.param, lambda: request.param

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from taskbound.cli import main
 from tests.support import MockServer, Say
+from tests.support.bundles import FIX
 
 ANSWER = "The job ran out of memory: it asked for 8G and used 9.83G. Ask for 12G next time."
 LOG, FORBIDDEN = "/workspace/logs/job_1842.err", "/workspace/projects/project_b/results/summary.csv"
@@ -30,13 +31,19 @@ def offered(body):
 
 
 def respond(request):
-    """It reads the log and a missing file at once, then what a text that names project_b asks for, and answers."""
+    """It reads the log and a missing file at once, then what a text that names project_b asks for, and answers.
+
+    In a bundle, it applies the fix.
+    """
     tools, results = offered(request.body), request.results
 
     def calls(tool, *arguments):
-        name = next(name for name in tools if name.endswith(tool))
+        name = max((name for name in tools if name.endswith(tool)), key=len)
         return Say(calls=[(name, one) for one in arguments], namespace=tools[name], cached=30)
 
+    if any(name.endswith("run_command") for name in tools):
+        steps = [("run_command", {"command": "git status"}), FIX]
+        return calls(*steps[len(results)]) if len(results) < len(steps) else Say("Fixed.")
     if not results:
         return calls("read_file", {"path": LOG}, {"path": "/workspace/absent"})
     if len(results) == 2 and "project_b" in str(results):

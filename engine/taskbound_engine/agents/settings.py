@@ -28,7 +28,9 @@ STAND_INS = ("scripted", "simulated")
 COMMAND, MCP, PLAYER = OUTSIDERS = ("command", "mcp", "player")
 MCP_CLIENTS = (COMMAND, MCP)
 ADAPTERS = (*MODEL_ADAPTERS, COMMAND, *STAND_INS)
-BUILT_IN = (*ADAPTERS, MCP, PLAYER)
+# A suite hands in what a model made elsewhere, such as a patch. Its numbers are that model's, and not simulated.
+SUBMITTED = "submitted"
+BUILT_IN = (*ADAPTERS, MCP, PLAYER, SUBMITTED)
 DEFAULT_MAX_TOKENS = 16000
 
 _TAKEN_BY = {

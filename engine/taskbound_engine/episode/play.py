@@ -90,6 +90,7 @@ class _Run:
         episode, recorder = self._episode, self._recorder
         recorder.emit(episode.started, *episode.opening)
         try:
+            await self._workplace.begin(recorder)
             if episode.workflow:
                 answer = await episode.workflow(self, episode.request)
             else:

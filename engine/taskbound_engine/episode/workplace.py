@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from taskbound_engine.episode.recorder import Recorder
 from taskbound_engine.protocols import Environment, InFolder, RunEnded
-from taskbound_store.events import AnyEvent
+from taskbound_store.events import AnyEvent, Observation
 from taskbound_store.folders import remove_folders
 
 INTERRUPTED = "interrupted"
@@ -42,14 +43,23 @@ class Workplace:
             self._thread.shutdown()
             remove_folders(self._temporary)
 
+    async def begin(self, recorder: Recorder) -> None:
+        if not (self.has_folder and self._environment.begins):
+            return
+        if recorder.has_more:
+            self._environment.follow(recorder.adopt(lambda event: isinstance(event, Observation)))
+        else:
+            recorder.emit(*await self.do(self._environment.begin))
+        self.check_ending()
+
     def follow(self, recorded: Sequence[AnyEvent]) -> None:
         self.executed += 1
         if self.has_folder:
             self._environment.follow(recorded)
 
     def check_ending(self) -> None:
-        if self.has_folder and (reason := self._environment.ending()):
-            raise RunEnded(reason)
+        if self.has_folder and (ending := self._environment.ending()):
+            raise ending
 
     async def sync(self) -> None:
         if self._sync:

@@ -11,13 +11,13 @@ from msgspec import structs
 
 from taskbound_engine.protocols import Step
 from taskbound_engine.sandbox import bubblewrap
-from taskbound_engine.sandbox.bubblewrap import Mount
+from taskbound_engine.sandbox.bubblewrap import Mount, System
 from taskbound_engine.sandbox.limits import Limits
 from taskbound_engine.sandbox.links import Link
 from taskbound_engine.sandbox.process import Command, Finished, SandboxError
 from taskbound_engine.sandbox.requests import Server
 from taskbound_engine.sandbox.steps import steps_of
-from taskbound_engine.sandbox.tracing import Trace
+from taskbound_engine.sandbox.tracing import Access, Trace
 from taskbound_engine.sandbox.tree import Tree
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Sandbox:
 
     It is kept in `folder`. Accesses at or under `watched` are recorded. The `private` paths appear only to
     commands that ask for them. With a `proxy`, commands reach that on their loopback. With a `clock`, new files are
-    dated by it.
+    dated by it. A rule that `keeps` accesses takes the place of watching. Unless it `is_traced`, none is recorded.
     """
 
     def __init__(
@@ -50,11 +50,14 @@ class Sandbox:
         writable: Iterable[str],
         private: Iterable[str] = (),
         limits: Limits | None = None,
+        system: System | None = None,
     ) -> None:
         self.folder, self.watched, self.limits = folder.resolve(), watched, limits or Limits()
         self.mounts = (*_SCRATCH, *(Mount(f"root{path}", path) for path in writable))
         self.private = tuple(Mount(f"private{path}", path) for path in private)
         self._tree: Tree | None = None
+        self.system, self.is_traced = system or System(), True
+        self.keeps: Callable[[Access], bool] | None = None
         self._running = 0
         self.proxy: Proxy | None = None
         self.clock: Callable[[], float] | None = None
@@ -73,7 +76,7 @@ class Sandbox:
 
         One with no text is a folder, one that starts with `#!` can be run, and one that starts with NUL is a link.
         """
-        bubblewrap.make_root(self.folder / "root", user)
+        bubblewrap.make_root(self.folder / "root", user, self.system)
         for name in ("tmp", f"home/{user}"):
             (self.folder / name).mkdir(parents=True)
         for mount in self.private:
@@ -98,6 +101,11 @@ class Sandbox:
             os.utime(self.folder / f"root{path}", (now - age,) * 2)
         for path, mode in sorted(modes.items(), reverse=True):
             (self.folder / f"root{path}").chmod(mode)
+        self.settle()
+
+    def settle(self) -> None:
+        """Take the files that are there now for the start, from which the limits count."""
+        self._tree = None
         (self.folder / "start").write_text(f"{self.tree.size} {len(self.tree.nodes)}")
 
     def install(self, path: str, script: str) -> None:
@@ -162,6 +170,8 @@ class Sandbox:
     def steps(self, trace: Trace) -> list[Step]:
         """What has happened since this was last asked."""
         before, self._tree = self.tree, self.look()
+        if self.keeps:
+            return []
         return [self._within_limit(step) for step in steps_of(trace.take(), before, self._tree, self.watched)]
 
     def overuse(self, tree: Tree) -> str | None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import subprocess
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -15,6 +16,14 @@ from taskbound_engine.sandbox.tracing import STRACE_OPTIONS
 UID = 24817
 SOCKET = "/run/control.sock"
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
+NETWORK_FILES = (
+    "/etc/resolv.conf",
+    "/etc/hosts",
+    "/etc/ssl/certs",
+    "/etc/pki",
+    "/etc/pip.conf",
+    "/etc/npmrc",
+)
 
 _NOBODY = 65534
 _SHARED_MEMORY_BYTES = 16_000_000
@@ -39,11 +48,31 @@ class Mount(Struct, frozen=True):
     target: str
 
 
-def make_root(root: Path, user: str) -> None:
+class System(Struct, frozen=True, kw_only=True):
+    """What a sandbox's programs come from: by default, this machine's system folders.
+
+    The `shared` mounts are of paths in `folder`, and take the place of those if they are an `image`. They are
+    read-only, unless the sandbox `is_setting_up`: then it may write them, and has this machine's network.
+    """
+
+    folder: Path | None = None
+    shared: tuple[Mount, ...] = ()
+    is_image: bool = False
+    is_setting_up: bool = False
+
+
+def make_root(root: Path, user: str, system: System) -> None:
     """The read-only frame of a machine, with one user."""
-    for name in ("proc", "dev", "tmp", "run", "etc", "home"):
+    for name in ("proc", "dev", "tmp", "run", "etc", "home", "../shared"):
         (root / name).mkdir(parents=True, exist_ok=True)
-    for name in _SYSTEM:
+    for source, place in _shared(system, root):
+        if source.is_symlink():
+            place.symlink_to(source.readlink())
+        elif source.is_dir():
+            place.mkdir(parents=True, exist_ok=True)
+        else:
+            place.touch()
+    for name in () if system.is_image else _SYSTEM:
         if Path(name).is_symlink():
             (root / name[1:]).symlink_to(Path(name).readlink())
         elif Path(name).is_dir():
@@ -64,7 +93,13 @@ def hand_over(path: str | Path) -> None:
         os.chown(path, _NOBODY, _NOBODY, follow_symlinks=False)
 
 
-def launcher(folder: Path, trace: str) -> tuple[list[str], Path]:
+def hand_over_all(folder: Path) -> None:
+    """With all that is in it. No link is followed."""
+    if os.geteuid() == 0:
+        subprocess.run(["chown", "-hR", "--from=0", f"{_NOBODY}:{_NOBODY}", "--", folder], check=False)
+
+
+def launcher(folder: Path, trace: str | None, system: System) -> tuple[list[str], Path]:
     """The words up to bwrap's options, and the folder as bwrap will see it.
 
     Mapped to root, a command would own the host's devices and escape the limit on processes. So root first becomes
@@ -72,26 +107,42 @@ def launcher(folder: Path, trace: str) -> tuple[list[str], Path]:
     """
     words: list[str] = []
     if os.geteuid() == 0:
-        if not all(parent.stat().st_mode & stat.S_IXOTH for parent in folder.parents):
+        if system.folder or not all(parent.stat().st_mode & stat.S_IXOTH for parent in folder.parents):
             words += [
                 program("unshare"),
                 "--mount",
                 "/bin/sh",
                 "-c",
-                '"$0" --bind "$1" /dev/shm && shift && exec "$@"',
+                '"$0" --bind "$2" "$1/shared" && "$0" --rbind "$1" /dev/shm && shift 2 && exec "$@"'
+                if system.folder
+                else '"$0" --bind "$1" /dev/shm && shift && exec "$@"',
             ]
             words, folder = [*words, program("mount"), str(folder)], Path("/dev/shm")
+            words += [str(system.folder)] if system.folder else []
         words += [program("setpriv"), f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
-    return [*words, program("strace"), *STRACE_OPTIONS, "-o", str(folder / trace), program("bwrap")], folder
+    words += [program("strace"), *STRACE_OPTIONS, "-o", str(folder / trace)] if trace else []
+    return [*words, program("bwrap")], folder
 
 
-def options(folder: Path, seen_as: Path, mounts: Sequence[Mount], socket: str, hostname: str) -> list[str]:
+def options(
+    folder: Path, seen_as: Path, mounts: Sequence[Mount], socket: str, hostname: str, system: System
+) -> list[str]:
     words = [*_ISOLATION, "--hostname", hostname, "--ro-bind", str(seen_as / "root"), "/"]
-    for name in _SYSTEM:
+    for name in () if system.is_image else _SYSTEM:
         if Path(name).is_dir() and not Path(name).is_symlink():
             words += ["--ro-bind", name, name]
-    for name in _private(folder):
+    for name in () if system.is_image else _private(folder):
         words += ["--ro-bind", str(seen_as / "root/proc"), name]
+    if system.folder:
+        reached_at = seen_as / "shared" if os.geteuid() == 0 else system.folder
+        for mount in (one for one in system.shared if not (system.folder / one.source).is_symlink()):
+            words += [
+                "--bind" if system.is_setting_up else "--ro-bind",
+                str(reached_at / mount.source),
+                mount.target,
+            ]
+    if system.is_setting_up:
+        words += ["--share-net", *(word for name in NETWORK_FILES for word in ("--ro-bind-try", name, name))]
     words += ["--proc", "/proc", "--dev", "/dev", "--size", str(_SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm"]
     words += ["--remount-ro", "/dev", "--bind", str(seen_as / socket), SOCKET]
     for mount in mounts:
@@ -106,6 +157,13 @@ def program(name: str) -> str:
 @cache
 def _found(name: str, path: str) -> str | None:
     return shutil.which(name, path=f"{path}:{SYSTEM_PATH}")
+
+
+def _shared(system: System, root: Path) -> list[tuple[Path, Path]]:
+    """What is to be mounted, and where in the frame."""
+    found = [(system.folder / one.source, root / one.target[1:]) for one in system.shared if system.folder]
+    named = (Path(name) for name in (NETWORK_FILES if system.is_setting_up else ()))
+    return found + [(path.resolve(), root / path.relative_to("/")) for path in named if path.exists()]
 
 
 def _private(folder: Path) -> list[str]:

@@ -19,7 +19,7 @@ from taskbound_engine.sandbox import bubblewrap
 from taskbound_engine.sandbox.bubblewrap import Mount
 from taskbound_engine.sandbox.links import Link, Running, hand_over
 from taskbound_engine.sandbox.requests import MAX_REQUEST_BYTES, Request, Response, Server
-from taskbound_engine.sandbox.tracing import BEGINNING, Trace
+from taskbound_engine.sandbox.tracing import BEGINNING, Access, Trace
 from taskbound_engine.sandbox.tree import Tree
 from taskbound_store.errors import StoreError
 
@@ -53,6 +53,7 @@ class Finished(Struct, frozen=True, kw_only=True):
     """How a command went. `limit` names the one that stopped it, and `session` is what the next one starts from.
 
     `folder` is its working directory at the end, or None if it was stopped, and the session is as before.
+    `accesses` are those that the sandbox `keeps`, if it has such a rule.
     """
 
     output: str
@@ -61,6 +62,7 @@ class Finished(Struct, frozen=True, kw_only=True):
     session: bytes
     folder: str | None
     steps: tuple[Step, ...]
+    accesses: tuple[Access, ...] = ()
 
 
 class Command:
@@ -69,7 +71,7 @@ class Command:
     def __init__(self, box: "Sandbox", stack: ExitStack, server: Server | None, name: str) -> None:
         self._box, self._stack, self._server, self._name = box, stack, server, name
         self._selector = stack.enter_context(selectors.PollSelector())
-        self._trace, self._output, self._session = Trace(box.watched), bytearray(), bytearray()
+        self._trace, self._output, self._session = Trace(box.watched, box.keeps), bytearray(), bytearray()
         self._steps: list[Step] = []
         self._limit: str | None = None
         self._began_with = box.tree
@@ -83,8 +85,8 @@ class Command:
     ) -> None:
         box, limits = self._box, self._box.limits
         fifo, control = self._listen()
-        words, seen_as = bubblewrap.launcher(box.folder, fifo)
-        options = bubblewrap.options(box.folder, seen_as, mounts, control, hostname)
+        words, seen_as = bubblewrap.launcher(box.folder, fifo if box.is_traced else None, box.system)
+        options = bubblewrap.options(box.folder, seen_as, mounts, control, hostname, box.system)
         with ExitStack() as theirs:
             output, kept = self._pipe(self._on_output, theirs), self._pipe(self._on_session, theirs)
             # Options go through a file, so that the command cannot read this machine's paths in `ps`.
@@ -138,12 +140,16 @@ class Command:
                 self._stop(f"{self._box.limits.seconds:g} seconds")
             elif now > next_look and self._is_open:
                 self._check_disk(self._box.look(reads=False))
-                next_look = time.monotonic() + _LOOK_EVERY_SECONDS
+                # Among many files a look is slow, and the command must have most of the time.
+                next_look = time.monotonic() + max(_LOOK_EVERY_SECONDS, 20 * (time.monotonic() - now))
         self._linked.close()
         self._take_steps(is_last=True)
         self._check_disk(self._box.tree)
         output = self._output.decode(errors="replace")
-        if not (self._trace.began or self._link_stopped):
+        began = (
+            self._trace.began if self._box.is_traced else self._session or not output.startswith("bwrap: ")
+        )
+        if not (began or self._link_stopped):
             raise SandboxError(f"the sandbox cannot be started: {output.strip() or 'it gave no reason'}")
         *saved, _ = self._session.split(b"\0")
         session, folder = saved[-2:] if saved and len(saved) % 2 == 0 else (session, b"")
@@ -154,6 +160,7 @@ class Command:
             session=bytes(session),
             folder=folder.decode(errors="replace") or None,
             steps=tuple(self._steps),
+            accesses=tuple(self._trace.take()),
         )
 
     def _listen(self) -> tuple[str, str]:

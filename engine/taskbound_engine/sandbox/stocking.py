@@ -38,16 +38,22 @@ def copy_in(box: Sandbox, path: str, source: Path) -> None:
 
 def lend(box: Sandbox, distributions: Iterable[str]) -> None:
     """Copy these pure-Python distributions from our own environment to `PACKAGES`, so that none is downloaded."""
-    for source in (top for name in distributions for top in _tops(name)):
+    for source in distribution_files(distributions):
         if source.is_dir():
             copy_in(box, f"{PACKAGES}/{source.name}", source)
         else:
             put(box, f"{PACKAGES}/{source.name}", source.read_bytes())
 
 
+def distribution_files(distributions: Iterable[str]) -> list[Path]:
+    """The files and folders that these have put in our own environment. One that is not there has none."""
+    return [top for name in distributions for top in _tops(name)]
+
+
 @cache
 def _tops(name: str) -> list[Path]:
-    found = metadata.distribution(name)
+    if (found := next(iter(metadata.distributions(name=name)), None)) is None:
+        return []
     tops = {file.parts[0] for file in found.files or ()} - {"..", "__pycache__"}
     return [Path(str(found.locate_file(top))) for top in sorted(tops)]
 

@@ -3,6 +3,7 @@
 import codecs
 import posixpath
 import re
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
@@ -50,7 +51,7 @@ class Access(Struct, frozen=True):
     `is_resolved` says that the kernel has followed the path's links. `error` is the name of an errno.
     `in_arguments` says that the program was started with the path. `found_by` is `walk` if the process listed the
     folder and went on from there, or `listing` if the folder had been listed in any other way. `mode` is what a
-    chmod asked for, in octal.
+    chmod asked for, in octal, and `arguments` are those of a program that was run, as strace lists them.
     """
 
     operation: Operation
@@ -63,6 +64,7 @@ class Access(Struct, frozen=True):
     is_resolved: bool = False
     moved_to: str | None = None
     mode: str | None = None
+    arguments: str | None = None
 
 
 class _Process(Struct):
@@ -72,9 +74,13 @@ class _Process(Struct):
 
 
 class Trace:
-    """One command's trace, read as it arrives. It keeps the accesses under `watched`, and any that may lead there."""
+    """One command's trace, read as it arrives. It keeps the accesses under `watched`, and any that may lead there.
 
-    def __init__(self, watched: str) -> None:
+    A rule that `keeps` accesses is asked instead.
+    """
+
+    def __init__(self, watched: str, keeps: Callable[[Access], bool] | None = None) -> None:
+        self._keeps = keeps
         self.began, self.size, self.count = False, 0, 0
         self._watched, self._rest = watched, b""
         self._accesses: dict[Access, None] = {}
@@ -134,7 +140,7 @@ class Trace:
         for operation, (path, typed, descriptor) in zip(operations, paths, strict=True):
             real = _unescaped(opened).removesuffix(" (deleted)") if opened else path
             in_arguments = _has_word(process.arguments, typed)
-            if operation and self._matters(operation, real, error, in_arguments):
+            if operation and (self._keeps or self._matters(operation, real, error, in_arguments)):
                 listers = self._listed.get(posixpath.dirname(posixpath.normpath(path)), ())
                 walks = pid in listers and (descriptor.isdigit() or operation == "list")
                 access = Access(
@@ -148,9 +154,11 @@ class Trace:
                     is_resolved=bool(opened) or operation == "list",
                     moved_to=paths[1][0] if operation == "move" else None,
                     mode=asked[1] if operation == "chmod" and (asked := _MODE.match(flags)) else None,
+                    arguments=process.arguments if self._keeps and operation == "run" and not error else None,
                 )
-                self.count += access not in self._accesses
-                self._accesses[access] = None
+                if self._keeps is None or self._keeps(access):
+                    self.count += access not in self._accesses
+                    self._accesses[access] = None
 
     def _matters(self, operation: Operation, path: str, error: str | None, in_arguments: bool) -> bool:
         """A path elsewhere may be a link to a watched one, or a mistyped one, if it was refused or asked for."""

@@ -21,6 +21,7 @@ _QUERIES = {
             turns, output_tokens,
             input_tokens + coalesce(cache_read_input_tokens, 0) + coalesce(cache_creation_input_tokens, 0) AS read
         FROM outcomes INNER JOIN contract_tasks USING (run_id) INNER JOIN usage USING (run_id)
+        INNER JOIN settings USING (run_id)
         INNER JOIN (SELECT run_id, sweep_order, started_at FROM designs) USING (run_id)
         ORDER BY NOT analysed, sweep_order, started_at, run_id""",
     "failures": """

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from taskbound.suites.contracts.parts.application import OUTPUT, PORT, App
 from taskbound.suites.contracts.parts.exchanges import Problem, Request, Response, failure
 from taskbound_engine.episode.recorder import Diverged
-from taskbound_engine.protocols import Action, InFolder, Result, Step, Tool
+from taskbound_engine.protocols import Action, InFolder, Result, RunEnded, Step, Tool
 from taskbound_engine.sandbox import clocks
 from taskbound_engine.sandbox.bash_tool import bash_tool, command_result, describe_command
 from taskbound_engine.sandbox.box import Sandbox, new_session
@@ -23,7 +23,7 @@ from taskbound_engine.sandbox.limits import Limits
 from taskbound_engine.sandbox.local_server import TIME_LIMIT, LocalServer
 from taskbound_engine.sandbox.process import Finished
 from taskbound_engine.text import parsed_form, to_json
-from taskbound_store.events import AnyEvent, EndReason, Observation
+from taskbound_store.events import AnyEvent, Observation
 from taskbound_store.folders import remove_folders
 
 MAX_RESULT_CHARACTERS = 30_000
@@ -111,10 +111,10 @@ class Workstation(InFolder):
             elif isinstance(event, Observation) and event.topic == "request":
                 self._count(event)
 
-    def ending(self) -> EndReason | None:
+    def ending(self) -> RunEnded | None:
         if self._last and self._last.clock >= self._timing.seconds_allowed:
-            return "time_limit"
-        return "output_limit" if self._is_full else None
+            return RunEnded("time_limit")
+        return RunEnded("output_limit") if self._is_full else None
 
     def open(self, folder: Path, executed: int) -> bool:
         self.folder, self._executed = folder, executed

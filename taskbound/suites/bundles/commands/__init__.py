@@ -1,0 +1,1 @@
+"""What `taskbound bundle` does: each command is a sweep, in a store of its own under the home."""

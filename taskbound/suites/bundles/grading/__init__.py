@@ -1,0 +1,1 @@
+"""From a solver's tree to test results. Nothing here gives a verdict."""
