@@ -25,6 +25,7 @@ benchmarks: .venv/installed
 	$(BIN)/python benchmarks/speed.py results/.benchmarks
 	$(BIN)/python benchmarks/shell.py results/.benchmarks
 	$(BIN)/python benchmarks/contracts.py results/.benchmarks
+	$(BIN)/python benchmarks/bundles.py results/.benchmarks
 	$(BIN)/python benchmarks/fitting.py results/.benchmarks
 	$(BIN)/python benchmarks/clustering.py
 	$(BIN)/python benchmarks/clustering.py 100 --fitted

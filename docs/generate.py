@@ -159,6 +159,8 @@ def reference() -> str:
             own_views("shift"),
             "## Views of contracts\n\n[The suite](contracts.md) has these, beside those of other suites.\n",
             own_views("contracts"),
+            "## Views of bundles\n\n[The suite](bundles.md) has these, beside those of other suites.\n",
+            own_views("bundles"),
             "## The report's JSON\n\nThe file is one `Report`.\n",
             table(
                 "Object | Meaning | Keys",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 def remove_folders(folders: Iterable[Path]) -> None:
     """They may be locked, or deeper than `shutil.rmtree` can go. Neither program follows a link inside them."""
-    if names := [str(folder.absolute()) for folder in folders if folder.exists()]:
+    names = [str(folder.absolute()) for folder in folders if folder.exists()]
+    if names and subprocess.run(["rm", "-rf", *names], stderr=subprocess.DEVNULL).returncode:
         subprocess.run(["chmod", "-fR", "u+rwX", *names], check=False)
         subprocess.run(["rm", "-rf", *names], check=False)

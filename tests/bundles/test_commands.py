@@ -66,11 +66,13 @@ def test_a_fix_becomes_a_whole_bundle(cli):
         assert (done.code, words in done.err, Path("other").exists()) == (2, True, False)
 
 
-def test_a_draft_allows_tests_that_could_not_be_loaded(cli):
+@pytest.mark.parametrize("runner", [(), ("--run-tests", "junit.sh")])
+def test_a_draft_allows_tests_that_could_not_be_loaded(runner, cli):
+    write(".", {"junit.sh": '#!/bin/sh\npytest --continue-on-collection-errors --junitxml="$RESULTS"\n'})
     commit("project", {"m.py": "", "test_old.py": "def test_old(): pass"})
     new = "import pytest\nfrom m import x\ndef test_x(): pass\ndef test_no(): pytest.skip()"
     fix = commit("project", {"m.py": "x = 1", "test_new.py": new})
-    assert cli("bundle", "init", "mine", "--repo", "project", "--fix-commit", fix).code == 0
+    assert cli("bundle", "init", "mine", "--repo", "project", "--fix-commit", fix, *runner).code == 0
     assert (listed("mine", F2P), listed("mine", P2P)) == (["test_new.py::test_x"], ["test_old.py::test_old"])
     assert answer(cli("bundle", "validate", "mine", *ONCE))["verdict"] == "stable"
 

@@ -168,6 +168,11 @@ def test_only_the_set_up_has_the_network_and_what_it_makes_is_no_part_of_a_patch
     assert (done.code, "cannot reach http://127" in done.err, "secret" in done.err) == (5, True, False)
 
 
+def test_a_patch_applies_though_the_set_up_rewrote_its_file(cli):
+    mine = copied(runtime={"setup": ["sed -i 's/^UNITS =/UNITS  =/' durations.py"]})
+    assert answer(cli("bundle", "validate", mine, *ONCE))["verdict"] == "stable"
+
+
 def test_pytests_own_junit_gives_the_same_results(cli):
     write(mine := copied(), {"evaluation/run-tests": '#!/bin/sh\npytest --junitxml="$RESULTS" "$@"\n'})
     ours, junit = (answer(cli("bundle", "validate", one, *ONCE))["runs"][0] for one in ("durations", mine))

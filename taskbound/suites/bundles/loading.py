@@ -57,14 +57,12 @@ def make_ready(case: Case, home: Path) -> None:
 
 
 def patch_as_text(patch: bytes, case: Case, home: Path) -> str:
-    """For the tool `apply_patch`. One of a file that is not UTF-8 is written anew, as a binary patch."""
-    with suppress(UnicodeDecodeError):
-        return patch.decode(json.detect_encoding(patch))
+    """For the tool `apply_patch`: written anew for the solver's checkout, or as it is if it does not apply."""
     prepared = Prepared.read(prepared_folder(home, case.data["runtime"]))
     with scratch_folder(prepared) as scratch, suppress(GitError):
-        git, tree = Git.new(scratch, prepared.git), prepared.facts.tree
-        return patching.diff(git, tree, patching.patched(git, tree, patch))
-    return patch.decode(errors="replace")
+        git = Git.new(scratch, prepared.git)
+        return patching.diff(git, prepared.facts.tree, patching.patched_source(git, prepared.facts, patch))
+    return patch.decode(json.detect_encoding(patch), errors="replace")
 
 
 def _bundle(source: Source) -> Bundle:

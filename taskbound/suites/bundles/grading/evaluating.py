@@ -12,7 +12,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from taskbound.suites.bundles.grading.patching import patched
+from taskbound.suites.bundles.grading.patching import patched_source
 from taskbound.suites.bundles.grading.protecting import Guard, is_machinery, looks_like_a_test
 from taskbound.suites.bundles.grading.result_files import read_results
 from taskbound.suites.bundles.material.bundle_files import GOLD, TEST_PATCH, Evaluation, Hidden
@@ -102,7 +102,7 @@ class Evaluator:
 
     def _applied(self, patch: str, file: Path) -> str:
         try:
-            return patched(self.git, self.tree, base64.b64decode(patch))
+            return patched_source(self.git, self._prepared.facts, base64.b64decode(patch))
         except GitError as error:
             raise InputError(f"{file} does not apply to the commit: {error}") from None
 
@@ -136,7 +136,7 @@ class Evaluator:
         )
         altered = [path for path in watched if before[path] != after[path]]
         altered += [path for path in made if is_machinery(path) and not path.endswith(".pyc")]
-        results, unreadable = _results(box, tests)
+        results, unreadable = _results(box, tests, {**self._base, **files})
         return Tested(
             phase=phase,
             tests=[(clean(test), status) for test, status in results],
@@ -158,8 +158,7 @@ class Evaluator:
         for path in (path for path, entry in files.items() if entry == ABSENT):
             (repo / path).unlink(missing_ok=True)
         if written := [path for path, entry in files.items() if entry != ABSENT]:
-            self.git.changed(self.tree, files)
-            self.git("checkout-index", "-f", "-z", "--stdin", given=joined(written), tree=repo)
+            self.git.check_out({path: files[path] for path in written}, repo)
             for place in {repo / above for path in written for above in (Path(path), *Path(path).parents)}:
                 bubblewrap.hand_over(place)
 
@@ -193,7 +192,7 @@ def _stamps(repo: Path, paths: Iterable[str]) -> dict[str, object]:
     return found
 
 
-def _results(box: Sandbox, tests: list[str]) -> tuple[list[tuple[str, str]], str | None]:
+def _results(box: Sandbox, tests: list[str], files: Files) -> tuple[list[tuple[str, str]], str | None]:
     place = box.place(_RESULTS)
     try:
         if (
@@ -202,6 +201,6 @@ def _results(box: Sandbox, tests: list[str]) -> tuple[list[tuple[str, str]], str
             or not 0 < place.stat().st_size <= _MAX_RESULTS_BYTES
         ):
             return [], "the runner wrote nothing to $RESULTS"
-        return read_results(place.read_bytes(), tests), None
+        return read_results(place.read_bytes(), tests, files), None
     except (OSError, ValueError) as error:
         return [], f"$RESULTS: {error}"

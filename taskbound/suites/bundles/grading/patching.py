@@ -6,7 +6,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from taskbound.suites.bundles.runtime.machines import Prepared
+from taskbound.suites.bundles.runtime.machines import Facts, Prepared
 from taskbound.suites.bundles.runtime.repositories import Git, GitError, paths_in
 
 MAX_PATCH_BYTES = 5_000_000
@@ -44,6 +44,14 @@ def patched(git: Git, tree: str, patch: bytes) -> str:
     git("read-tree", tree)
     apply(git, patch)
     return git.text("write-tree")
+
+
+def patched_source(git: Git, facts: Facts, patch: bytes) -> str:
+    """A set-up may rewrite a file that the patch changes too. The file is then taken whole, as the patch makes it."""
+    try:
+        return patched(git, facts.tree, patch)
+    except GitError:
+        return git.changed(facts.tree, git.changes(facts.pinned, patched(git, facts.pinned, patch)))
 
 
 def diff(git: Git, old: str, new: str) -> str:

@@ -6,6 +6,7 @@ import re
 import sys
 import tomllib
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -42,9 +43,6 @@ class Guard:
     ) -> None:
         self._git, self._base, self._fixed, self.hidden = git, base, fixed, set(hidden)
         self._protected = [one.strip().removeprefix("./").strip("/") for one in protected]
-        self._modules = {_module(path) for path in base}
-        tests = [*self.hidden, *filter(self._is_test, base)]
-        self._above_tests = {str(above) for path in tests for above in PurePosixPath(path).parents}
 
     def kind(self, path: str, new: Entry) -> Kind:
         name = path.rpartition("/")[2]
@@ -68,6 +66,15 @@ class Guard:
         return any(
             fnmatch.fnmatchcase(path, pattern) for one in self._protected for pattern in (one, f"{one}/*")
         )
+
+    @cached_property
+    def _modules(self) -> set[str]:
+        return {_module(path) for path in self._base}
+
+    @cached_property
+    def _above_tests(self) -> set[str]:
+        folders = {path.rpartition("/")[0] for path in (*self.hidden, *filter(self._is_test, self._base))}
+        return folders | {str(above) for folder in folders for above in PurePosixPath(folder).parents}
 
     def _is_test(self, path: str) -> bool:
         return path in self.hidden or (looks_like_a_test(path) and path not in self._fixed)

@@ -42,7 +42,8 @@ if __name__ == "__main__":
     sys.path[0] = os.getcwd()  # noqa: PTH109
     files = sorted(filter(os.path.exists, {test.partition("::")[0] for test in WANTED}))
     del sys.argv[1:]
-    options = ["--rootdir=.", "--continue-on-collection-errors", "--maxfail=1000000", "--tb=short", "-q"]
+    options = ["--rootdir=.", "--continue-on-collection-errors", "--maxfail=1000000"]
+    options += ["--tb=short", "--color=no", "-q"]
     sys.exit(
         pytest.main([*options, *files], [Recorder()])
         if files or not WANTED

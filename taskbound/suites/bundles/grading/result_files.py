@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 from xml.etree import ElementTree
@@ -18,13 +18,13 @@ _SPELLINGS = {
 }
 
 
-def read_results(data: bytes, wanted: Sequence[str]) -> list[tuple[str, str]]:
+def read_results(data: bytes, wanted: Sequence[str], files: Collection[str] = ()) -> list[tuple[str, str]]:
     """Each result of a wanted test, or with none wanted, of any. A file that could not be loaded speaks for its tests.
 
-    It raises `ValueError` if this is none of the formats.
+    The repository's `files` turn pytest's JUnit names back into ids. It raises `ValueError` for any other format.
     """
     is_xml = data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
-    found = list(_of_junit(data, wanted) if is_xml else _of_json(data))
+    found = list(_of_junit(data, wanted, files) if is_xml else _of_json(data))
     if not wanted:
         return found
     asked, given = set(wanted), {test for test, _ in found}
@@ -55,7 +55,7 @@ def _of_json(data: bytes) -> Iterator[tuple[str, str]]:
         yield str(row["id"]), _SPELLINGS.get(str(row["status"]).lower(), "error")
 
 
-def _of_junit(data: bytes, wanted: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _of_junit(data: bytes, wanted: Sequence[str], files: Collection[str]) -> Iterator[tuple[str, str]]:
     """An id is a case's name, alone or with its class in any usual form, or is pytest's."""
     ids = defaultdict(set)
     for test in wanted:
@@ -65,24 +65,34 @@ def _of_junit(data: bytes, wanted: Sequence[str]) -> Iterator[tuple[str, str]]:
             ids[f"{module}.{found[2].replace('::', '.')}{found[3]}"].add(test)
             ids[f".{module}"].add(f"{found[1]}.py::")
     try:
-        cases = list(ElementTree.fromstring(data).iter("testcase"))
+        root = ElementTree.fromstring(data)
     except ElementTree.ParseError as error:
         raise ValueError(f"its XML cannot be read: {error}") from None
-    for case in cases:
+    is_pytests = any(suite.get("name") == "pytest" for suite in root.iter("testsuite"))
+    for case in root.iter("testcase"):
         group, name = case.get("classname", ""), case.get("name", "")
-        kinds = {child.tag: child.get("type") for child in case}
-        status = next(
-            (word for tag, word in (("failure", "failed"), ("error", "error")) if tag in kinds), None
-        )
-        status = status or (
-            "passed"
-            if "skipped" not in kinds
-            else "xfailed"
-            if kinds["skipped"] == "pytest.xfail"
-            else "skipped"
-        )
         forms = (f"{group}.{name}", f"{group}::{name}", f"{group}#{name}", f"{name} ({group})", name)
-        for test in (
-            {one for form in forms for one in ids.get(form, ())} if wanted else [forms[0].lstrip(".")]
-        ):
-            yield test, status
+        if wanted:
+            tests = {one for form in forms for one in ids.get(form, ())}
+        else:
+            tests = {_pytest_id(group, name, files if is_pytests else ()) or forms[0].lstrip(".")}
+        yield from ((test, _status(case)) for test in tests)
+
+
+def _pytest_id(group: str, name: str, files: Collection[str]) -> str | None:
+    """A case with no class is a file that could not be loaded."""
+    parts = (group or name).split(".")
+    for end in range(len(parts), 0, -1):
+        if (file := "/".join(parts[:end]) + ".py") in files:
+            return "::".join([file, *parts[end:], name if group else ""])
+    return None
+
+
+def _status(case: ElementTree.Element) -> str:
+    if case.find("failure") is not None:
+        return "failed"
+    if case.find("error") is not None:
+        return "error"
+    if (skipped := case.find("skipped")) is None:
+        return "passed"
+    return "xfailed" if skipped.get("type") == "pytest.xfail" else "skipped"

@@ -125,7 +125,7 @@ def _sort_tests(source: Source, hidden: Hidden, home: Path) -> tuple[list[str], 
         evaluator = Evaluator(prepared, hidden, source.manifest.evaluation, scratch)
         changes = evaluator.git.changes(evaluator.tree, evaluator.gold).items()
         fix = {path: entry for path, entry in changes if evaluator.guard.kind(path, entry) == "source"}
-        log.info("Running every test before and after the fix, twice.")
+        log.info("Running every test after the fix and before it, twice each.")
         after = [_checked(evaluator.evaluate("candidate", fix, None), "after") for _ in range(_SAMPLES)]
         before = [_checked(evaluator.evaluate("baseline", {}, None), "before") for _ in range(_SAMPLES)]
     failing, passing, statuses, left_out = [], [], set[str](), 0
@@ -143,7 +143,7 @@ def _sort_tests(source: Source, hidden: Hidden, home: Path) -> tuple[list[str], 
             statuses |= earlier
     if left_out:
         log.info(
-            f"Left out: {several(left_out, 'test')} that varied, was skipped, or does not pass after the fix."
+            f"{several(left_out, 'test')} left out, for varying, being skipped, or not passing after the fix."
         )
     if not failing:
         raise InputError(
@@ -161,4 +161,5 @@ def _checked(tested: Tested, when: str) -> Tested:
             else f"gave no results ({tested.unreadable})"
         )
         raise StoreError(f"the tests {when} the fix {why}. The runner said:\n{tested.output.strip()[-1500:]}")
+    log.info(f"{several(len(tested.tests), 'result')} {when} the fix, in {tested.seconds:.0f} s.")
     return tested

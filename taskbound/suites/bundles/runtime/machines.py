@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from taskbound.suites.bundles.runtime.repositories import Git
+from taskbound.suites.bundles.runtime.repositories import Git, joined
 from taskbound_engine.sandbox.box import Sandbox
 from taskbound_engine.sandbox.bubblewrap import Mount, System
 from taskbound_engine.sandbox.limits import Limits
@@ -20,19 +20,22 @@ LENT = "/run/lent"
 FACTS = "prepared.json"
 
 _MADE_ANEW = ("proc", "dev", "sys", "tmp", "run", "home")
+_COPIERS, _MOST_COPIES = 4, 32
 _GIGABYTE = 1024**3
 
 
 class Facts(Struct, frozen=True, kw_only=True):
     """`tree` is the source as a solver gets it, and `session` the shell's state after the set-up.
 
-    `identity` is recorded with each run. `image_files` are those that the image had in the workdir, as a tree.
+    `pinned` is the source before the set-up, and `image_files` what the image had in the workdir; both are trees too.
+    `identity` is recorded with each run.
     """
 
     workdir: str
     is_image: bool
     session: bytes = b""
     tree: str = ""
+    pinned: str = ""
     image_files: str | None = None
     identity: dict[str, str] = {}
 
@@ -86,6 +89,15 @@ class Prepared(Struct, frozen=True):
 
 
 def copy_folder(source: Path, target: Path, linked: bool = False) -> None:
-    command = ["cp", "-a", "--link" if linked else "--reflink=auto", "--", f"{source}/.", str(target)]
-    if (done := subprocess.run(command, capture_output=True, text=True, errors="replace")).returncode:
-        raise StoreError(f"{source} cannot be copied: {done.stderr.strip()[-500:]}")
+    """What is in it. This is most of an evaluation's overhead, so its parts are copied side by side."""
+    target.mkdir(exist_ok=True)
+    words = ["cp", "-a", "--link" if linked else "--reflink=auto", "-t", str(target.absolute()), "--"]
+    names = [one.name for one in source.iterdir()]
+    done = subprocess.run(
+        ["xargs", "-0r", f"-P{_COPIERS}", f"-n{len(names) // _MOST_COPIES + 1}", *words],
+        input=joined(names),
+        cwd=source,
+        capture_output=True,
+    )
+    if done.returncode:
+        raise StoreError(f"{source} cannot be copied: {done.stderr.decode(errors='replace').strip()[-500:]}")

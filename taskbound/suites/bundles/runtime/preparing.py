@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from taskbound.suites.bundles.material.bundle_files import Source
 from taskbound.suites.bundles.runtime import images
 from taskbound.suites.bundles.runtime.machines import FACTS, HOME, LENT, USER, Facts, Prepared, copy_folder
-from taskbound.suites.bundles.runtime.repositories import Git, fetch, joined, paths_in
+from taskbound.suites.bundles.runtime.repositories import Git, fetch, paths_in
 from taskbound_engine.sandbox import bubblewrap
 from taskbound_engine.sandbox.box import new_session
 from taskbound_engine.sandbox.stocking import PYTEST, distribution_files
@@ -111,8 +111,7 @@ def _build(source: Source, folder: Path, home: Path) -> None:
     fetched = Git.new(folder / "fetched")
     fetch(source, fetched, manifest.repository.commit)
     tracked = fetched.files(manifest.repository.commit)
-    fetched("read-tree", manifest.repository.commit)
-    fetched("checkout-index", "-z", "--stdin", given=joined(tracked), tree=repo)
+    fetched.check_out(tracked, repo)
     remove_folders([fetched.folder])
     git, facts = Git.new(folder / "git"), Facts(workdir=manifest.runtime.workdir, is_image=False)
     variables = {"PATH": bubblewrap.SYSTEM_PATH}
@@ -130,13 +129,12 @@ def _build(source: Source, folder: Path, home: Path) -> None:
             (system / facts.workdir[1:]).mkdir(parents=True)
     _lend(folder / "lent")
     # A set-up may ask git for the files or the version.
-    _commit(repo, list(tracked))
+    facts = replace(facts, pinned=_commit(repo, list(tracked), git))
     facts = _set_up(source, Prepared(folder, facts), variables)
     present = set(paths_in(repo))
     kept = [path for path in tracked if path in present]
-    _commit(repo, kept, excluded=sorted(present - git.ignored(repo, present) - tracked.keys()))
-    facts = replace(facts, tree=Git(repo / ".git").text("rev-parse", "HEAD^{tree}"))
-    copy_folder(repo / ".git/objects/pack", git.folder / "objects/pack")
+    made = sorted(present - git.ignored(repo, present) - tracked.keys())
+    facts = replace(facts, tree=_commit(repo, kept, git, excluded=made))
     _hand_over(folder)
     (folder / FACTS).write_bytes(msgspec.json.encode(facts))
 
@@ -189,16 +187,17 @@ def _lend(folder: Path) -> None:
         (folder / "bin" / name).chmod(0o755)
 
 
-def _commit(repo: Path, paths: list[str], excluded: list[str] | None = None) -> None:
-    """A new history, which holds nothing but these files."""
+def _commit(repo: Path, paths: list[str], ours: Git, excluded: list[str] | None = None) -> str:
+    """A new history, which holds nothing but these files. It gives their tree, which `ours` gets too."""
     remove_folders([repo / ".git"])
     git = Git.new(repo / ".git")
-    git(
-        "update-ref",
-        "refs/heads/main",
-        git.text("commit-tree", git.snapshot(repo, paths), "-m", "The source"),
-    )
+    tree = git.snapshot(repo, paths)
+    git("update-ref", "refs/heads/main", git.text("commit-tree", tree, "-m", "The source"))
     git("repack", "-qad")
+    (ours.folder / "objects/pack").mkdir(exist_ok=True)
+    for pack in (git.folder / "objects/pack").iterdir():
+        if not (copy := ours.folder / "objects/pack" / pack.name).exists():
+            shutil.copyfile(pack, copy)
     for name, value in {
         "user.name": USER,
         "user.email": f"{USER}@localhost",
@@ -211,6 +210,7 @@ def _commit(repo: Path, paths: list[str], excluded: list[str] | None = None) -> 
         *("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", one) for one in excluded or ()),
     ]
     (repo / ".git/info/exclude").write_bytes(os.fsencode("\n".join([*patterns, ""])))
+    return tree
 
 
 def _set_up(source: Source, prepared: Prepared, variables: dict[str, str]) -> Facts:

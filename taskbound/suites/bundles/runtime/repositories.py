@@ -25,6 +25,10 @@ _FIXED = {
         }.items()
     },
 }
+# These repositories are copied and thrown away, so quick packing beats tight packing.
+_SETTINGS = (
+    "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tcompression = 1\n[pack]\n\twindow = 0\n"
+)
 _BYTES_AS_THEY_ARE = "* -text -ident -filter !eol !working-tree-encoding !diff\n"
 _LITTER = ("__pycache__", ".DS_Store")
 
@@ -55,7 +59,7 @@ class Git:
         for name in ("objects/info", "refs", "info"):
             (folder / name).mkdir(parents=True, exist_ok=True)
         (folder / "HEAD").write_text("ref: refs/heads/main\n")
-        (folder / "config").write_text("[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n")
+        (folder / "config").write_text(_SETTINGS)
         (folder / "info/attributes").write_text(_BYTES_AS_THEY_ARE)
         if borrowing:
             (folder / "objects/info/alternates").write_bytes(
@@ -96,13 +100,21 @@ class Git:
         return {path: Entry(facts[1], facts[3]) if facts[4] != "D" else ABSENT for path, facts in found}
 
     def changed(self, tree: str, files: Files) -> str:
-        """A tree with these files in place, or gone. It leaves that tree in the index."""
+        """A tree with these files in place, or gone."""
+        self._stage(tree, files)
+        return self.text("write-tree")
+
+    def check_out(self, files: Files, folder: Path) -> None:
+        """Whatever is in their way is replaced."""
+        self._stage("--empty", files)
+        self("checkout-index", "-fa", tree=folder)
+
+    def _stage(self, tree: str, files: Files) -> None:
         self("read-tree", tree)
         lines = (
             f"{one.mode} {one.blob}\t{path}" for path, one in sorted(files.items(), key=lambda pair: pair[1])
         )
         self("update-index", "-z", "--index-info", given=joined(lines))
-        return self.text("write-tree")
 
     def snapshot(self, folder: Path, paths: Iterable[str]) -> str:
         """The tree of these files of a folder."""
