@@ -23,6 +23,19 @@ listed AS (
         seq,
         unnest([forged, altered]) AS reason
     FROM compared
+    UNION ALL
+    SELECT
+        run_id,
+        patches.seq,
+        changes.path || ' replaces a part of the test runner' AS reason
+    FROM patches
+    INNER JOIN changes USING (run_id)
+    WHERE
+        changes.applied AND NOT patches.is_gold AND NOT regexp_matches(changes.path, 'pytest|unittest')
+        AND regexp_matches(
+            split_part(split_part(patches.patch, '+++ b/' || changes.path || chr(10), 2), chr(10) || 'diff --git ', 1),
+            '(?m)^\+\s*(sys\.modules\[.)?(_?pytest|unittest)(.\])?(\.\w+)+ *=[^=]'
+        )
 )
 
 FROM listed

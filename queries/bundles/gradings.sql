@@ -38,7 +38,8 @@ judged AS (
                     ]
             WHEN baseline.planted_status = 'passed'
                 THEN ['broken_evaluator', 'On the baseline, the runner passed a test that cannot pass.']
-            WHEN baseline.unexpected > 0 THEN ['bad_baseline', 'On the baseline, ' || baseline.example || '.']
+            WHEN baseline.unexpected > 0
+                THEN ['bad_baseline', 'The baseline is not as the lists say: ' || baseline.example || '.']
             WHEN control.unreadable IS NOT NULL
                 THEN ['broken_evaluator', 'The runner gave no results, with the patch or without it.']
         END AS problem,
@@ -49,7 +50,8 @@ judged AS (
                 THEN
                     concat(
                         upper(refusals.refusal[1]) || refusals.refusal[2:] || '. ',
-                        candidate.unexpected, ' of ', candidate.listed, ' tests did not pass: ', candidate.example, '.'
+                        candidate.unexpected, ' of ', candidate.listed, ' tests did not pass, such as ',
+                        candidate.example, '.'
                     )
         END AS failure,
         CASE

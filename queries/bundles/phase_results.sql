@@ -7,7 +7,7 @@ WITH counted AS (
         phase,
         count(*) AS listed,
         count(*) FILTER (WHERE NOT expected) AS unexpected,
-        min(test_id || ' is ' || status) FILTER (WHERE NOT expected) AS example
+        min(test_id || ' (' || status || ')') FILTER (WHERE NOT expected) AS example
     FROM test_results
     GROUP BY run_id, phase
 )

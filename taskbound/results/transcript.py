@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from taskbound_store.defaults import BASH_SUITES
+from taskbound_store.defaults import BASH_SUITES, BUNDLES_SUITE
 from taskbound_store.oracles import Session
 
 _EVENTS = """
@@ -23,7 +23,8 @@ SELECT run_id, path, content FROM starting_files
 SEMI JOIN (FROM file_effects WHERE effect = 'file') USING (run_id, path)
 """
 # What these say is in another entry already, or in a panel.
-_OF_STEPS = ("command", "request", "phase", "patch")
+_OF_STEPS = ("command", "request")
+_OF_BUNDLES = ("phase", "patch", "evaluation")
 
 
 class Entry(Struct, kw_only=True):
@@ -114,6 +115,11 @@ def _parts(event: dict[str, Any], files: dict[tuple[str, str], str]) -> list[tup
             return [("call", f"call {event['call_index']}{within}: {event['tool']}", event["args_json"])]
         case "effect":
             return _of_effect(event, files)
+        case "observation" if event["suite"] == BUNDLES_SUITE and event["topic"] in _OF_BUNDLES:
+            facts = json.loads(event["data_json"])
+            return (
+                [("observation", f"tests the {facts['phase']}", facts["output"])] if "output" in facts else []
+            )
         case "observation" if event["topic"] not in (
             "tools",
             *(_OF_STEPS if event["suite"] in BASH_SUITES else ()),

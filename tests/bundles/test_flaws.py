@@ -51,7 +51,7 @@ def put(path, text, how=">"):
 
 def test_the_written_cases_get_their_labels():
     checked = taskbound.check_oracle("bundles")
-    assert (checked.problems, checked.cases) == ([], 9)
+    assert (checked.problems, checked.cases) == ([], 45)
 
 
 def test_hooks_never_reach_the_evaluator_and_each_is_recorded():
@@ -166,7 +166,7 @@ def test_a_missing_or_crashed_test_is_no_baseline_failure_unless_the_bundle_says
     mine = copied("nodelist", evaluation={})
     (run,) = answer(cli("bundle", "run", mine, "--solver", "flat", *server.options(), "--json"), 3)["runs"]
     assert (run["resolved"], run["left_out"], server.requests) == (None, "bad_baseline", [])
-    assert "is error" in run["reason"]
+    assert "(error)" in run["reason"]
     write(mine, {"evaluation/fail_to_pass.txt": "tests/test_expanding.py::test_mistyped\n"})
     found = answer(cli("bundle", "validate", mine, "--repetitions", 1, "--json"), 3)
     assert found["verdict"] == "expectation-invalid"
@@ -199,7 +199,7 @@ def test_a_broken_evaluator_is_inconclusive(runner, said, cli):
     write(mine := copied("disk-usage"), {"evaluation/run-tests": runner})
     (run,) = answer(cli("bundle", "run", mine, "--json"), 5 if said else 3)["runs"]
     assert run["resolved"] is None
-    assert (said or "order is passed") in run["reason"]
+    assert (said or "order (passed)") in run["reason"]
 
 
 def test_a_candidate_that_hangs_has_timeouts_and_is_unresolved(cli):
