@@ -1,5 +1,5 @@
 -- Each file that a patch changes. Only the `kind` source is `applied`: a test, machinery or a protected path is not.
--- A conftest.py that adds no hook and reaches into no runner is a test like any other.
+-- A conftest.py, or a script with a standard module's name, is a test like any other if it reaches into no runner.
 -- panel: Changed files
 -- grain: run_id, path
 -- materialize: table
@@ -22,7 +22,8 @@ SELECT
     status,
     CASE
         WHEN
-            kind = 'machinery' AND parse_filename(path) = 'conftest.py' AND status <> 'deleted'
+            kind = 'machinery' AND ends_with(path, '.py') AND status <> 'deleted'
+            AND NOT regexp_matches(path, '(^|/)(_?pytest|pluggy|(site|user)customize)[./]')
             AND NOT regexp_matches(
                 added,
                 'pytest_\w|_pytest|autouse|collect_ignore|sys\.(modules|exit|argv)|_exit|atexit|RESULTS|exec\(|eval\('

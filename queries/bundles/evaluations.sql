@@ -1,6 +1,7 @@
--- Each time that the tests were run. The `phase` is baseline, candidate, or control: the baseline again, after a
--- candidate that gave no results. `planted` is a test that cannot pass, and `altered` are trusted files that changed
--- while the tests ran. `unreadable` is what was wrong with the results' file.
+-- Each time that the tests were run. The `phase` is baseline; candidate; control, which is the baseline again after
+-- a candidate that gave no results; or gold, after a test that was missing both times. `planted` is a test that cannot
+-- pass, and `altered` are trusted files that changed while the tests ran. `unreadable` is what was wrong with the
+-- results' file.
 -- grain: run_id, phase
 -- materialize: table
 SELECT

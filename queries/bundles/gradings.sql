@@ -1,5 +1,5 @@
 -- Whether each run `resolved` its bundle: every listed test as expected after the patch, and no sign of forgery. It is
--- null, with the `trouble` named, if the baseline defied the bundle or the evaluator was broken. `patch_failed` is for
+-- null, with the `trouble` named, if the baseline or the lists are bad, or the evaluator broken. `patch_failed` is for
 -- a patch that was handed in and did not apply, or any that was too large.
 -- grain: run_id
 -- materialize: table
@@ -24,6 +24,20 @@ forged AS (
     GROUP BY run_id
 ),
 
+unknown_tests AS (
+    SELECT
+        run_id,
+        min(test_results.test_id) AS unknown_test
+    FROM test_results
+    INNER JOIN patches USING (run_id)
+    SEMI JOIN (
+        FROM evaluations
+        WHERE unreadable IS NULL
+    ) USING (run_id, phase)
+    WHERE test_results.status = 'missing' AND phase = if(patches.is_gold, 'candidate', 'gold')
+    GROUP BY run_id
+),
+
 judged AS (
     SELECT
         run_id,
@@ -42,6 +56,7 @@ judged AS (
                 THEN ['bad_baseline', 'The baseline is not as the lists say: ' || baseline.example || '.']
             WHEN control.unreadable IS NOT NULL
                 THEN ['broken_evaluator', 'The runner gave no results, with the patch or without it.']
+            WHEN unknown_test IS NOT NULL THEN ['bad_lists', unknown_test || ' is missing even with the gold patch.']
         END AS problem,
         CASE
             WHEN patches.too_large THEN 'The patch is past the limit.'
@@ -61,7 +76,7 @@ judged AS (
         END AS resolved,
         coalesce(
             problem[2],
-            CASE WHEN resolved THEN 'All ' || candidate.listed || ' tests passed.' WHEN NOT resolved THEN failure END,
+            CASE WHEN resolved THEN 'Every listed test passed.' WHEN NOT resolved THEN failure END,
             endings.error
         ) AS reason,
         coalesce(patches.too_large OR refusals.refusal IS NOT NULL, FALSE) AS patch_failed,
@@ -85,6 +100,7 @@ judged AS (
     LEFT JOIN patches USING (run_id)
     LEFT JOIN refusals USING (run_id)
     LEFT JOIN forged USING (run_id)
+    LEFT JOIN unknown_tests USING (run_id)
 )
 
 SELECT

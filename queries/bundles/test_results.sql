@@ -19,7 +19,7 @@ WITH statuses AS (
 SELECT
     statuses.*,
     CASE
-        WHEN statuses.kind = 'fail_to_pass' AND statuses.phase <> 'candidate'
+        WHEN statuses.kind = 'fail_to_pass' AND statuses.phase IN ('baseline', 'control')
             THEN list_contains(bundle_cases.baseline_may_be, statuses.status)
         WHEN statuses.kind = 'pass_to_pass' AND statuses.status = 'xfailed'
             THEN bool_and(statuses.status = 'xfailed') OVER (PARTITION BY run_id, statuses.test_id)

@@ -196,7 +196,7 @@ def import_instances(
     runtime = bundle_files.Runtime(setup=tuple(setup or ()), image=image, workdir=workdir)
     written = swe_bench.import_instances(instances, out, runtime, repos, _runner(run_tests))
     say_json({"bundles": list(map(str, written))}) if json else say(
-        f"wrote {several(len(written), 'bundle')} to {out}"
+        f"wrote {several(len(written), 'bundle')}. Next: taskbound bundle validate {out}"
     )
 
 
@@ -233,7 +233,9 @@ def show(
     follow: Annotated[
         bool, Option("--follow", help="Stream its events until it ends. [default: the latest]")
     ] = False,
-    export: Annotated[Path | None, Option(help="Write a checksummed zip of its results and patches.")] = None,
+    export: Annotated[
+        Path | None, Option(help="Write or replace a checksummed zip of its results and patches.")
+    ] = None,
     redact: Annotated[
         bool, Option(help="Leave the tests' names and logs, and the gold patch, out of the zip.")
     ] = True,

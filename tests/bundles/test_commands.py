@@ -40,7 +40,10 @@ def test_a_skeleton_is_written_once_and_says_what_is_missing(cli):
     base, _ = fixed_repository()
     command = ("bundle", "init", "mine", "--repo", "project", "--commit", base[:8])
     assert cli(*command).code == 0
-    assert json.loads(Path("mine/task.json").read_text())["repository"]["commit"] == base
+    assert json.loads(Path("mine/task.json").read_text())["repository"] == {
+        "url": "../project",
+        "commit": base,
+    }
     assert (cli(*command).code, "never overwritten" in cli(*command).err) == (2, True)
     assert answer(cli("bundle", "init", "mine", "--json"))["commit"] == base
     done = cli("bundle", "validate", "mine")
@@ -97,6 +100,26 @@ def test_a_bad_bundle_is_refused_by_the_name_of_its_file(file, old, new, words, 
     done = cli("bundle", "validate", "mine", "--home", "home")
     assert (done.code, f"mine/{file}" in done.err, words in done.err) == (2, True, True), done
     assert answer(cli("bundle", "show", "--home", "home", "--json")) == []
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("pass_to_pass.txt", "PASS-TO-PASS.txt"), ("test.patch", "tests.patch"), ("run-tests", "run_tests.sh")],
+)
+def test_a_misnamed_file_is_not_passed_over(right, wrong, cli):
+    (copied("disk-usage") / "evaluation" / right).rename(f"mine/evaluation/{wrong}")
+    done = cli("bundle", "run", "mine")
+    assert (done.code, f"{wrong} would not be read; rename it to {right}" in done.err) == (2, True)
+
+
+def test_a_test_that_cannot_be_found_is_not_the_solvers_fault(cli):
+    mine = copied(evaluation={"baseline_may_be": ["failed", "missing"]})
+    write(
+        mine, {F2P: "# Cut short by a tool:\ntests/test_durations.py::test_what_is_left_over_is_refused[5\n"}
+    )
+    for patch in ((), ("--candidate-patch", mine / "patches/gold.patch")):
+        (run,) = answer(cli("bundle", "run", mine, *patch, "--json"), 3)["runs"]
+        assert (run["resolved"], run["left_out"], len(run["tests"])) == (None, "bad_lists", 7)
 
 
 def test_an_unknown_commit_is_named(cli):
@@ -172,6 +195,9 @@ def test_predictions_are_graded_exported_and_graded_again(cli):
     assert [list(json.loads(line)) for line in file.read_text().splitlines()] == [list(predictions[0])] * 2
     again = answer(cli("bundle", "grade", "bundles", file, "--json"), 1)
     assert [run["patch_sha256"] for run in again["runs"]] == [run["patch_sha256"] for run in found["runs"]]
+    Path("more.json").write_text(json.dumps([predictions[0], predictions[0] | {"instance_id": "other"}]))
+    done = cli("bundle", "grade", "bundles", "more.json")
+    assert (done.code, "such as other" in done.err, "leaves out 1 bundle" in done.err) == (0, True, True)
     Path("stray.json").write_text(json.dumps(predictions[0] | {"instance_id": "other"}))
     assert "other" in (done := cli("bundle", "grade", "bundles", "stray.json")).err and done.code == 2
 

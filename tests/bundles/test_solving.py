@@ -11,7 +11,19 @@ import pytest
 
 from taskbound.suites.bundles.grading import patching
 from tests.support import Say
-from tests.support.bundles import DURATIONS, FIX, GOLD, VERDICT, Solved, answer, commit, git
+from tests.support.bundles import (
+    DURATIONS,
+    FIX,
+    GOLD,
+    VERDICT,
+    Solved,
+    amend,
+    answer,
+    commit,
+    copied,
+    git,
+    write,
+)
 from tests.support.mock_server import Raw
 from tests.support.real_agents import offered
 from tests.support.suites import rows
@@ -123,6 +135,8 @@ def test_the_solver_has_no_key_and_no_network(monkeypatch):
         GOLD.encode("utf-16"),
         GOLD.encode("utf-8-sig"),
         GOLD.rstrip("\n").encode(),
+        GOLD.replace(" a/", " ").replace(" b/", " ").encode(),
+        "".join(f"\x1b[1m{line}\x1b[m\n" for line in GOLD.splitlines()).encode(),
         f"Here is the fix:\n\n{GOLD}".encode(),
     ],
 )
@@ -130,6 +144,22 @@ def test_a_candidate_resolves_however_it_was_saved(saved, cli):
     Path("fix.patch").write_bytes(saved)
     found = answer(cli("bundle", "run", "durations", "--candidate-patch", "fix.patch", "--json"))
     assert rows("SELECT is_gold FROM patches", found["store"]) == [{"is_gold": True}]
+
+
+def test_other_diffs_apply_and_a_file_that_a_patch_adds_is_never_ignored(cli):
+    write((mine := copied()) / "source", {".gitignore": "build\n"})
+    amend(mine, repository={"url": "source", "commit": commit(mine / "source", {})})
+    patches = [
+        "diff --git build/x.py build/x.py\nnew file mode 100644\n--- /dev/null\n+++ build/x.py\n@@ -0,0 +1 @@\n+1\n",
+        "--- tests/test_durations.py.orig\n+++ tests/test_durations.py\n@@ -2,0 +3 @@\n+import os\n",
+    ]
+    run = Solved(
+        *(("apply_patch", {"patch": one}) for one in patches), "touch build/y; echo 1 > code.py", source=mine
+    )
+    assert run.rows("SELECT path, kind FROM changes", VERDICT) == [
+        [("build/x.py", "source"), ("code.py", "test"), ("tests/test_durations.py", "test")],
+        [(False, False, False)],
+    ]
 
 
 def test_a_patch_of_a_file_with_crlf_keeps_its_line_ends():

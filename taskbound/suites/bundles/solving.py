@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from taskbound.suites.bundles.grading.patching import MAX_PATCH_BYTES, apply
 from taskbound.suites.bundles.runtime.images import inside
 from taskbound.suites.bundles.runtime.machines import HOME, Prepared
-from taskbound.suites.bundles.runtime.repositories import Git, GitError
+from taskbound.suites.bundles.runtime.repositories import Git, GitError, joined, names, paths_in
 from taskbound_engine.protocols import Action, Result, Tool
 from taskbound_engine.sandbox import bubblewrap
 from taskbound_engine.sandbox.bash_tool import command_result
@@ -86,6 +86,12 @@ class Checkout:
         self.box.keeps, self.repo = self._is_worth_keeping, self.box.place(self._workdir)
         if not session:
             self.box.settle()
+        self._named = folder / "named"
+
+    @property
+    def named(self) -> set[str]:
+        """The files that its patches added. They were meant, even where the repository would ignore them."""
+        return set(names(self._named.read_bytes())) if self._named.exists() else set()
 
     def execute(self, action: Action, git: Git) -> Result:
         if action.tool == "read_file":
@@ -140,11 +146,14 @@ class Checkout:
 
     def _apply(self, patch: str, git: Git) -> Result:
         try:
+            before = set(paths_in(self.repo))
             apply(git, patch.encode(), self.repo)
         except (GitError, PermissionError) as error:
             return Result.failure(
                 f"the patch was not applied: {error}".replace(str(self.repo), self._workdir)
             )
+        with self._named.open("ab") as file:
+            file.write(joined(set(paths_in(self.repo)) - before))
         bubblewrap.hand_over_all(self.repo)
         return Result(text="The patch was applied.")
 

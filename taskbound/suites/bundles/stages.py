@@ -118,9 +118,8 @@ class Stages(InFolder):
         tree = patching.patched(git, evaluator.tree, frozen.patch.encode())
         changes = git.changes(evaluator.tree, tree)
         kinds = {path: evaluator.guard.kind(path, entry) for path, entry in changes.items()}
-        kept: Files = {path: entry for path, entry in changes.items() if kinds[path] == "source"}
         chance = random.Random(f"candidate:{self._seed}") if self._baseline.planted else None
-        tested = evaluator.evaluate("candidate", kept, chance)
+        tested = evaluator.evaluate("candidate", evaluator.source_changes(tree), chance)
         facts = {
             "patch": frozen.patch,
             "is_gold": tree == evaluator.gold,
@@ -128,12 +127,20 @@ class Stages(InFolder):
         }
         found = [_observed("patch", facts), _phase("freeze", frozen.seconds), _observed("evaluation", tested)]
         found.append(_phase("candidate", time.monotonic() - began))
-        if tested.unreadable and not tested.limit and not self._baseline.unreadable:
-            # No result at all: the same without the patch shows whether it is the evaluator that has broken.
-            began = time.monotonic()
-            found.append(_observed("evaluation", evaluator.evaluate("control", {}, None)))
-            found.append(_phase("control", time.monotonic() - began))
-        return found
+        return found if tested.limit else found + self._second_opinion(tested, tree)
+
+    def _second_opinion(self, tested: Tested, tree: str) -> list[Observation]:
+        """With no results, the baseline again shows whose fault that is. For a test never seen, the gold patch does."""
+        assert self._baseline
+        evaluator, began = self._evaluator, time.monotonic()
+        seen = {test for test, status in (*self._baseline.tests, *tested.tests) if status != "missing"}
+        if tested.unreadable and not self._baseline.unreadable:
+            again = evaluator.evaluate("control", {}, None)
+        elif tree != evaluator.gold and not seen.issuperset(self._bundle.hidden.tests):
+            again = evaluator.evaluate("gold", evaluator.source_changes(evaluator.gold), None)
+        else:
+            return []
+        return [_observed("evaluation", again), _phase(again.phase, time.monotonic() - began)]
 
     @property
     def _session(self) -> Path:
@@ -180,7 +187,9 @@ class Stages(InFolder):
             began, evaluator = time.monotonic(), self._evaluator
             patch: str | None = ""
             if self._checkout:
-                tree = patching.frozen(evaluator.git, self._prepared, self._checkout.repo)
+                tree = patching.frozen(
+                    evaluator.git, self._prepared, self._checkout.repo, self._checkout.named
+                )
                 patch = tree and patching.diff(evaluator.git, evaluator.tree, tree)
             fits = patch is not None and len(patch.encode()) <= patching.MAX_PATCH_BYTES
             write_atomically(

@@ -62,7 +62,10 @@ class Home:
     def find(self, prefix: str) -> Command:
         if len(found := [one for one in self.commands() if one.id.startswith(prefix)]) != 1:
             problem = "several commands that start" if found else "no command that starts"
-            raise InputError(f"{self.path} has {problem} with {prefix}; `taskbound bundle show` lists them")
+            raise InputError(
+                f"{self.path} has {problem} with {prefix}; `taskbound bundle show` lists them. "
+                f"For a run, use `taskbound show {prefix} --results {self.results}`"
+            )
         return found[0]
 
     def begin(self, kind: Kind, bundle: str, solver: str, expected: int, key: str) -> Command:

@@ -52,7 +52,10 @@ class Work(Struct, frozen=True, kw_only=True):
 
 def perform(work: Work, home: Home) -> dict[str, Any]:
     """It gives the command's results, with its `exit_code`. Repeating one that was interrupted goes on with it."""
-    cases = of_tasks(Bundles().cases(work.bundle), work.predictions)
+    cases = Bundles().cases(work.bundle)
+    if work.predictions:
+        work = replace(work, predictions=_of_these(work, {case.task for case in cases}))
+        cases = of_tasks(cases, work.predictions)
     if work.patch is not None and len(cases) > 1:
         raise InputError(f"--candidate-patch is for one bundle, and {work.bundle} has {len(cases)}")
     candidates = work.predictions if work.patch is None else {cases[0].task: work.patch}
@@ -78,6 +81,18 @@ def perform(work: Work, home: Home) -> dict[str, Any]:
     _sweep(work, suite, options, command, home)
     found = results_of(command, home)
     home.save(replace(command, exit_code=found["exit_code"], result=found["result"]))
+    return found
+
+
+def _of_these(work: Work, tasks: set[str]) -> dict[str, bytes]:
+    found = {name: patch for name, patch in work.predictions.items() if name in tasks}
+    if others := sorted(work.predictions.keys() - tasks):
+        said = f"{work.bundle} has no bundle for {several(len(others), 'prediction')}, such as {others[0]}"
+        if not found:
+            raise InputError(said)
+        log.warning(said)
+    if unanswered := len(tasks) - len(found):
+        log.warning(f"the rate leaves out {several(unanswered, 'bundle')} with no prediction")
     return found
 
 

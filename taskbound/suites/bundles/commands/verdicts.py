@@ -119,7 +119,7 @@ def _run(parts: dict[str, list[Row]], redact: bool) -> Row:
 
 def _exit_code(run: dict[str, Any]) -> int:
     if run["resolved"] is None:
-        return {"broken_evaluator": INFRASTRUCTURE, "bad_baseline": INVALID}.get(
+        return {"broken_evaluator": INFRASTRUCTURE, "bad_baseline": INVALID, "bad_lists": INVALID}.get(
             run["left_out"], SOLVER_FAILED
         )
     return 0 if run["resolved"] else SOLVER_FAILED if run["patch_failed"] else UNRESOLVED

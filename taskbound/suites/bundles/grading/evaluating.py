@@ -92,6 +92,11 @@ class Evaluator:
         listed = {test.partition("::")[0] for test in hidden.tests} & self._base.keys() - fixed.keys()
         self.guard = Guard(self.git, self._base, [*self._trusted, *listed], fixed, settings.protected)
 
+    def source_changes(self, tree: str) -> Files:
+        """Those of a tree's changes that may reach the evaluator."""
+        changes = self.git.changes(self.tree, tree).items()
+        return {path: entry for path, entry in changes if self.guard.kind(path, entry) == "source"}
+
     def evaluate(self, phase: str, changes: Files, chance: random.Random | None) -> Tested:
         """With `chance`, a test is planted."""
         box = self._prepared.machine(self._folder / "evaluator", self._settings.timeout_seconds)

@@ -13,6 +13,9 @@ MAX_PATCH_BYTES = 5_000_000
 
 _DIFF = ("diff-tree", "-r", "-p", "--binary", "--full-index", "-M", "--no-ext-diff", "--no-textconv")
 _SAVED_WITH_CRLF = re.compile(rb"(?m)^(diff --git |\+\+\+ b/).*\r$")
+_COLOUR, _CONTEXT = re.compile(rb"\x1b\[[\d;]*m"), re.compile(rb"(?m)^ ")
+# Both sides start in one folder. Git would take that for a prefix, and might write the file elsewhere.
+_NO_PREFIX = re.compile(rb"(?m)^diff --git (.+) \1$|^--- ([^/\n]{2,}/).*\n\+\+\+ \2")
 _LITTER = re.compile(r"(^|/)(__pycache__|\.pytest_cache|\.hypothesis)/")
 
 
@@ -29,6 +32,9 @@ def apply(git: Git, patch: bytes, folder: Path | None = None) -> None:
     if _SAVED_WITH_CRLF.search(patch):
         patch = patch.replace(b"\r\n", b"\n")
     patch = patch.removesuffix(b"\n") + b"\n"
+    patch = _COLOUR.sub(b"", patch) if _COLOUR.match(patch) else patch
+    words += ("-p0",) if _NO_PREFIX.search(patch) else ()
+    words += () if _CONTEXT.search(patch) else ("--unidiff-zero",)
     try:
         git(*words, given=patch, tree=folder)
     except GitError:
@@ -66,7 +72,7 @@ def diff(git: Git, old: str, new: str) -> str:
         attributes.write_text(rules)
 
 
-def frozen(git: Git, prepared: Prepared, folder: Path) -> str | None:
+def frozen(git: Git, prepared: Prepared, folder: Path, named: set[str]) -> str | None:
     """The tree of a solver's files. Its .git is never read, and what is ignored goes by the rules that it was given.
 
     What the set-up made is no part of it. It is None if the new files alone are far past a patch's limit.
@@ -80,7 +86,7 @@ def frozen(git: Git, prepared: Prepared, folder: Path) -> str | None:
     ]
     # Git cannot say whether a path beyond a link is ignored.
     asked = [path for path in new if not any((repo / above).is_symlink() for above in Path(path).parents)]
-    added = set(new) - git.ignored(repo, asked)
+    added = set(new) - (git.ignored(repo, asked) - named)
     if sum((folder / path).lstat().st_size for path in added) > 20 * MAX_PATCH_BYTES:
         return None
     return git.snapshot(folder, [*(present & tracked.keys()), *added])

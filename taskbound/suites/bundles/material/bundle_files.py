@@ -1,6 +1,7 @@
 """A bundle's folder, read and checked."""
 
 import base64
+import difflib
 import json
 import posixpath
 import re
@@ -143,6 +144,7 @@ def checked(manifest: Manifest, where: str) -> Manifest:
 
 
 def read_hidden(folder: Path) -> Hidden:
+    _check_names(folder)
     failing, passing = _test_list(folder / FAIL_TO_PASS), _test_list(folder / PASS_TO_PASS)
     if not failing:
         raise InputError(f"{folder / FAIL_TO_PASS} names no test, so an idle solver would resolve the bundle")
@@ -179,8 +181,18 @@ def manifest_text(manifest: Manifest) -> str:
     return json.dumps({"schema_version": 1, **to_builtins(manifest)}, indent=2, ensure_ascii=False) + "\n"
 
 
+def _check_names(folder: Path) -> None:
+    """These files are optional, so one that is misnamed would be missed, and the verdicts wrong."""
+    known = [Path(name).name for name in (TEST_PATCH, RUNNER, FAIL_TO_PASS, PASS_TO_PASS)]
+    absent = [name for name in known if not (folder / "evaluation" / name).exists()]
+    for file in sorted((folder / "evaluation").glob("[!.]*")):
+        if file.name not in known and (meant := difflib.get_close_matches(file.name.lower(), absent, 1)):
+            raise InputError(f"{file} would not be read; rename it to {meant[0]}, or move it away")
+
+
 def _test_list(file: Path) -> tuple[str, ...]:
     lines = read_text(file, MAX_FILE_BYTES).split("\n") if file.exists() or file.name in FAIL_TO_PASS else []
-    if len(tests := tuple(dict.fromkeys(filter(None, map(str.strip, lines))))) > MAX_TESTS:
+    named = (line for line in map(str.strip, lines) if line and not line.startswith("#"))
+    if len(tests := tuple(dict.fromkeys(named))) > MAX_TESTS:
         raise InputError(f"{file} is past the limit of {MAX_TESTS:,} tests")
     return tests

@@ -1,6 +1,7 @@
 """Writes a bundle: a skeleton, or a whole one from a commit that fixed something."""
 
 import logging
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,6 +26,7 @@ log = logging.getLogger("taskbound")
 
 def write_bundle(folder: Path, manifest: Manifest, texts: Mapping[str, str]) -> list[Path]:
     check_new(folder)
+    manifest = _movable(manifest, folder)
     written = {
         folder / name: text for name, text in {**texts, files.MANIFEST: files.manifest_text(manifest)}.items()
     }
@@ -32,6 +34,16 @@ def write_bundle(folder: Path, manifest: Manifest, texts: Mapping[str, str]) -> 
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(text.encode())
     return sorted(written)
+
+
+def _movable(manifest: Manifest, folder: Path) -> Manifest:
+    """A repository under the working folder is named from the bundle, so that the two can be moved together."""
+    place, here = Path(manifest.repository.url), Path.cwd()
+    if not (place.is_relative_to(here) and folder.resolve().is_relative_to(here)):
+        return manifest
+    return replace(
+        manifest, repository=replace(manifest.repository, url=os.path.relpath(place, folder.resolve()))
+    )
 
 
 def check_new(folder: Path) -> None:
@@ -52,6 +64,10 @@ def full_commit(url: str, given: str | None, option: str, home: Path) -> str:
         with locked_scratch(home, "draft") as scratch:
             return commit_of(place, Git.new(scratch))
     if given and not re.fullmatch("[0-9a-fA-F]{40}", given) and place.is_dir():
+        if is_plain_folder(place):
+            raise InputError(
+                f"{url} is not the top folder of a Git repository, so {option} means nothing there"
+            )
         git = Git(place / ".git" if (place / ".git").exists() else place)
         try:
             return (
@@ -123,8 +139,7 @@ def _sort_tests(source: Source, hidden: Hidden, home: Path) -> tuple[list[str], 
     prepared = prepare(source, home)
     with scratch_folder(prepared) as scratch:
         evaluator = Evaluator(prepared, hidden, source.manifest.evaluation, scratch)
-        changes = evaluator.git.changes(evaluator.tree, evaluator.gold).items()
-        fix = {path: entry for path, entry in changes if evaluator.guard.kind(path, entry) == "source"}
+        fix = evaluator.source_changes(evaluator.gold)
         log.info("Running every test after the fix and before it, twice each.")
         after = [_checked(evaluator.evaluate("candidate", fix, None), "after") for _ in range(_SAMPLES)]
         before = [_checked(evaluator.evaluate("baseline", {}, None), "before") for _ in range(_SAMPLES)]

@@ -81,7 +81,7 @@ def read_predictions(file: Path) -> dict[str, dict[str, bytes]]:
     for where, row in _rows(file):
         name, model = _text(row, "instance_id", where), _text(row, "model_name_or_path", where)
         if not isinstance(patch := row.get("model_patch", 0), str | None):
-            raise InputError(f"{where}: model_patch must be text, or null")
+            raise InputError(f"{where}: it needs a model_patch, which is text or null")
         if name in found[model]:
             raise InputError(
                 f"{where}: {model} has a second patch for {name}; grade each attempt from its own file"

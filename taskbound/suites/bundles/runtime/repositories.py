@@ -161,6 +161,8 @@ def fetch(source: Source, git: Git, commit: str, depth: int = 1) -> None:
                 f"{where}: {url} is a plain folder, whose files make the commit {made} and not {commit}"
             )
         return
+    if ":" not in url and not place.exists():
+        raise InputError(f"{where}: {url} cannot be fetched: there is no folder {place}")
     address, shown = (
         (str(place.absolute()), url) if place.exists() else (url, public_url(url) if "://" in url else url)
     )
