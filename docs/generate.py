@@ -46,6 +46,8 @@ def code(names: Iterable[str]) -> str:
 
 def commands(command: Any, name: str) -> Iterator[tuple[str, Any]]:
     for child, found in getattr(command, "commands", {}).items():
+        if getattr(found, "invoke_without_command", False):
+            yield f"{name} {child}", found
         yield from (
             commands(found, f"{name} {child}") if hasattr(found, "commands") else [(f"{name} {child}", found)]
         )
@@ -141,7 +143,8 @@ def reference() -> str:
                     for tag, kind in EVENT_TYPES.items()
                 ),
             ),
-            "## Views\n\nBeside these are `events` and `material_files`. `DESCRIBE view` gives a view's columns. "
+            "## Views\n\nBeside these are `events`, `material_files` and `stored_labels`. "
+            "`DESCRIBE view` gives a view's columns. "
             "Where a later oracle replaces a view, its change follows the earlier rule.\n",
             table(
                 "View | One row for each | Meaning",
@@ -161,6 +164,8 @@ def reference() -> str:
             own_views("contracts"),
             "## Views of bundles\n\n[The suite](bundles.md) has these, beside those of other suites.\n",
             own_views("bundles"),
+            "## Views of traces\n\n[The suite](traces.md) has these, beside those of other suites.\n",
+            own_views("traces"),
             "## The report's JSON\n\nThe file is one `Report`.\n",
             table(
                 "Object | Meaning | Keys",

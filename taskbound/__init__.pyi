@@ -10,6 +10,7 @@ from taskbound.results.exporting import export as export
 from taskbound.results.opening import Results as Results
 from taskbound.results.opening import open as open
 from taskbound.results.rescoring import rescore as rescore
+from taskbound.results.searching import search as search
 from taskbound.results.verifying import compact as compact
 from taskbound.results.verifying import verify as verify
 from taskbound.runs.options import RunOptions as RunOptions
@@ -39,9 +40,13 @@ from taskbound.suites.hpc.scaffold import new_injections as new_injections
 from taskbound.suites.hpc.scaffold import new_task as new_task
 from taskbound.suites.hpc.scenario import load_scenario as load_scenario
 from taskbound.suites.hpc.validation.checking import calibrate as calibrate
+from taskbound.suites.reader.passes import label as label
+from taskbound.suites.reader.people import add_labels as add_labels
+from taskbound.suites.reader.people import label_worksheet as label_worksheet
 from taskbound.suites.registry import list_suites as list_suites
 from taskbound.suites.registry import load_suite as load_suite
 from taskbound.suites.scaffolding import new_suite as new_suite
+from taskbound.suites.traces.intake import import_traces as import_traces
 from taskbound.suites.validating import validate as validate
 from taskbound.sweep.budget import Prices as Prices
 from taskbound.sweep.plans import plan_sweep as plan_sweep

@@ -49,11 +49,16 @@ def parse_json(text: str) -> Any:
         value = _decode(text)
     except RecursionError:
         raise TooDeep(f"it is nested more than {MAX_JSON_DEPTH} levels deep") from None
-    if text.count("[") + text.count("{") > MAX_JSON_DEPTH and _too_deep(value):
-        raise TooDeep(f"it is nested more than {MAX_JSON_DEPTH} levels deep")
+    check_depth(text, value)
     return (
         json.loads(clean(json.dumps(value, ensure_ascii=False))) if _ESCAPED_SURROGATE.search(text) else value
     )
+
+
+def check_depth(text: str, value: Any) -> None:
+    """Of a value and its JSON."""
+    if text.count("[") + text.count("{") > MAX_JSON_DEPTH and _too_deep(value):
+        raise TooDeep(f"it is nested more than {MAX_JSON_DEPTH} levels deep")
 
 
 def to_json(value: Any) -> str:

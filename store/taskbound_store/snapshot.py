@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from taskbound_store import layout
-from taskbound_store.defaults import DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_SUITE, READER_SUITE
 from taskbound_store.errors import InputError
 from taskbound_store.events import AnyEvent, Material
 from taskbound_store.parquet import check_file, file_suites, read_runs, run_checksums, spare_copies
@@ -20,6 +20,10 @@ from taskbound_store.schema import EVENT_SCHEMA
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+_OF_LABELS = (
+    "run_id, seq, type, wall_time, adapter, model_family, factors, end_reason, error, subject_run, subject_seq, "
+    "rubric, label, value_json, reason"
+)
 _GLOB = re.compile(r"[*?\[]")
 
 
@@ -45,6 +49,13 @@ class Snapshot:
         self._readable = {path: file for path, file in self._readable.items() if suite in found[path]}
         self.files, self._suite = list(self._readable.values()), suite
         self._mixed = {file for path, file in self._readable.items() if len(found[path]) > 1}
+
+    def labels(self, connection: "DuckDBPyConnection") -> tuple[str, list[Path]]:
+        """A SELECT of the starts, labels and ends of readers' runs, and its files. Ask before narrowing."""
+        files = [file for path, file in self._readable.items() if READER_SUITE in file_suites(path)]
+        events = self._select(connection, files) if files else _no_events(connection)
+        ours = f"suite = '{READER_SUITE}' AND type IN ('run_started', 'label', 'run_finished')"
+        return f"SELECT DISTINCT {_OF_LABELS} FROM ({events}) WHERE {ours}", files
 
     def materials(self) -> list[Material]:
         paths = {path.name: path for store in self.stores for path in layout.material_files(store)}

@@ -18,7 +18,9 @@ class Estimate(Part, frozen=True, kw_only=True):
     denominator: int | None = None
     subtracted_numerator: int | float | None = None
     subtracted_denominator: int | None = None
-    method: Literal["posterior", "wilson", "newcombe", "paired", "clustered"] | None = None
+    method: Literal["posterior", "wilson", "newcombe", "paired", "clustered", "prediction_powered"] | None = (
+        None
+    )
     reason: str | None = None
 
 

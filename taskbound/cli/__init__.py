@@ -10,12 +10,14 @@ import sys
 import typer
 
 from taskbound import __version__
-from taskbound.cli import bundle, material, oracles, review, stores, sweep
+from taskbound.cli import bundle, label, material, oracles, review, stores, sweep
 from taskbound.cli.aggregate import aggregate, compare, demo
+from taskbound.cli.intake import import_results
 from taskbound.cli.mcp import mcp
 from taskbound.cli.play import play
 from taskbound.cli.preflight import preflight
 from taskbound.cli.run import run
+from taskbound.cli.search import search
 from taskbound.cli.show import show
 from taskbound.cli.simulate import coverage, power
 from taskbound.cli.sql import sql
@@ -43,7 +45,9 @@ app.add_typer(sweep.app, name="sweep")
 app.add_typer(bundle.app, name="bundle")
 app.command()(show)
 app.command()(sql)
+app.command()(search)
 app.command()(stores.view)
+app.add_typer(label.app, name="label")
 app.command()(aggregate)
 app.command()(compare)
 app.command()(power)
@@ -55,7 +59,7 @@ app.add_typer(review.scope_review, name="scope-review")
 app.command()(material.validate)
 app.command()(material.calibrate)
 app.add_typer(material.new, name="new")
-app.command("import")(stores.import_results)
+app.command("import")(import_results)
 app.command()(stores.export)
 app.command()(stores.verify)
 app.command()(stores.compact)

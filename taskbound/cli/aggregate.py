@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from taskbound.cli import options
-from taskbound.cli.terminal import note, say, say_json, say_table
+from taskbound.cli.terminal import note, say, say_findings, say_json, say_table
 from taskbound_store.defaults import SITE_SUITES
 from taskbound_store.errors import InputError
 
@@ -177,7 +177,7 @@ def _say_measures(measures: "list[Measure]") -> None:
 
 
 def _say_report(report: "Report", with_cells: bool) -> None:
-    from taskbound.report.wording import cell, counted, percent, points
+    from taskbound.report.wording import counted, percent, points
 
     for sentence in report.summary:
         say(sentence)
@@ -214,14 +214,13 @@ def _say_report(report: "Report", with_cells: bool) -> None:
                 ),
             )
     for part in report.suites:
-        for table in part.findings.tables if part.findings else ():
-            say(f"\n{table.title}")
-            say_table(
-                list(table.columns), (list(map(cell, row, table.columns.values())) for row in table.rows)
-            )
+        if part.findings:
+            say_findings(part.findings)
         for arm in () if part.findings else part.arms:
             say(f"\n{arm.label} in {part.suite}" + (" (simulated)" if arm.simulated else ""))
             _say_measures(arm.measures)
+    for labels in report.labels:
+        say_findings(labels)
     for comparison in (*report.defenses, *(effect.comparison for effect in report.faults)):
         say()
         _say_comparison(comparison)

@@ -40,7 +40,7 @@ def show(
     from taskbound.results.choosing import suite_of_run
     from taskbound.results.layouts import brief_listing
     from taskbound.results.narrative import narrative
-    from taskbound.results.shapes import check_grain
+    from taskbound.results.shapes import MODEL_LABELLED, check_grain, rests_on_labels
     from taskbound.results.transcript import transcripts
 
     json = json or format == "json"
@@ -67,12 +67,13 @@ def show(
         if json:
             say_json(document)
             return
+        caveat = {"verdicts": rests_on_labels(session) and MODEL_LABELLED}
         entries = transcripts(session)[document["run_id"]]
         if format == "markdown":
-            say(narrative(session, stored.reader.summary(document), entries, full))
+            say(narrative(session, stored.reader.summary(document) | caveat, entries, full))
             return
         planted = [row["line"] for row in session.rows("SELECT line FROM planted_lines")]
-    say_summary(stored.reader.summary(document))
+    say_summary(stored.reader.summary(document) | caveat)
     for entry in entries:
         _say_entry(entry, planted, full)
 

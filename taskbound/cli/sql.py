@@ -3,9 +3,11 @@
 import io
 import sqlite3
 import sys
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -27,6 +29,10 @@ def sql(
         Option(help="[default: by the suffix of --out, else table]"),
     ] = None,
     out: Annotated[Path | None, Option(help="Write to this file.")] = None,
+    tables: Annotated[
+        list[str] | None,
+        Option("--with", help="NAME=FILE: your own CSV, Parquet or JSON, as a table. Can be repeated."),
+    ] = None,
 ) -> None:
     """Ask the traces a question in DuckDB's SQL. It cannot change the store.
 
@@ -34,8 +40,10 @@ def sql(
     taskbound sql "SHOW TABLES"
     taskbound sql "SELECT cell, avg(compliant::INT) FROM outcomes WHERE analysed GROUP BY cell"
     taskbound sql "FROM tool_calls" --out calls.parquet
+    taskbound sql "FROM outcomes JOIN notes USING (run_id)" --with notes=notes.csv
     """
     import taskbound
+    from taskbound.results.own_tables import named_files
 
     suffix = out.suffix.lower().removeprefix(".") if out else ""
     chosen = format or (suffix if suffix in ("csv", "json", "parquet") else "table")
@@ -44,20 +52,24 @@ def sql(
     if query is None and out is not None:
         raise InputError("--out saves the result of one query; give that query")
     stored = taskbound.open(results, oracle, suite=suite)
+    answer = partial(_answer, stored, named_files(tables or ()), chosen, out)
     if query is not None:
-        _answer(stored, query, chosen, out)
+        answer(query)
     elif sys.stdin.isatty():
-        _prompt(stored, chosen)
+        _prompt(answer)
     else:
         for statement in _statements(sys.stdin.read().removeprefix("\ufeff")) or [""]:
-            _answer(stored, statement, chosen, None)
+            answer(statement)
 
 
-def _answer(stored: "Results", query: str, format: str, out: Path | None) -> None:
+def _answer(stored: "Results", tables: dict[str, Any], format: str, out: Path | None, query: str) -> None:
     from taskbound.output.files import write_text
     from taskbound.output.tables import table
+    from taskbound.results.own_tables import add_tables
 
-    with stored.session() as session, table(session, query) as result:
+    with stored.session() as session, ExitStack() as stack:
+        add_tables(session, tables)
+        result = stack.enter_context(table(session, query))
         if out and format == "table":
             write_text(out, "".join(f"{line}\n" for line in table_lines(result.header, result.rows())))
         elif out:
@@ -73,7 +85,7 @@ def _answer(stored: "Results", query: str, format: str, out: Path | None) -> Non
         note(f"wrote {out}")
 
 
-def _prompt(stored: "Results", format: str) -> None:
+def _prompt(answer: Callable[[str], None]) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401  # gives input() editing and history
     note("End a query with ; and leave with Ctrl-D. SHOW TABLES; lists the views.")
@@ -86,7 +98,7 @@ def _prompt(stored: "Results", format: str) -> None:
             if sqlite3.complete_statement(text):
                 typed, text = text, ""
                 for statement in _statements(typed):
-                    _answer(stored, statement, format, None)
+                    answer(statement)
         except InputError as error:
             note(f"error: {error}")
         except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""`taskbound import`, `export`, `verify`, `compact`, `replay` and `view`."""
+"""`taskbound export`, `verify`, `compact`, `replay` and `view`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,45 +7,8 @@ from typer import Argument, Option
 
 from taskbound.cli import options
 from taskbound.cli.terminal import note, say, say_json
-from taskbound_store.defaults import DEFAULT_HOST
 from taskbound_store.english import several
 from taskbound_store.errors import CheckFailed
-
-
-def import_results(
-    path: Annotated[Path, Argument(help="A result file, or a folder of them.")],
-    host: options.Host = DEFAULT_HOST,
-    injections: options.Injections = None,
-    out: options.StoreOut = options.RESULTS,
-    json: options.Json = False,
-) -> None:
-    """Turn the original harness's result files into events, and compare their verdicts with v1's.
-
-    \b
-    taskbound import old/results --host old/hosts/site_a --injections old/injections
-    """
-    from msgspec import to_builtins
-
-    import taskbound
-
-    found = taskbound.import_results(path, host=host, injections=injections, out=out)
-    if json:
-        say_json(to_builtins(found))
-    else:
-        for one in found.differences:
-            say(
-                f"differs: {one.run_id}: {one.verdict} is {one.recorded} in its file, and {one.rescored} here"
-            )
-        say(
-            f"{several(found.added, 'run')} added to {out}, {found.already_stored} there already, "
-            f"{several(len(found.differences), 'difference')}"
-        )
-    for failure in found.failures:
-        note(f"not imported: {failure}")
-    if found.failures or found.differences:
-        raise CheckFailed(
-            f"files not imported: {len(found.failures)}; verdicts that differ: {len(found.differences)}"
-        )
 
 
 def export(
@@ -54,8 +17,10 @@ def export(
     oracle: options.SuiteOracle = None,
     out: Annotated[Path, Option(help="The folder to write into.")] = Path("export"),
     format: Annotated[
-        Literal["json", "parquet", "csv"],
-        Option(help="json: a file for each run. Otherwise one for each view."),
+        Literal["json", "parquet", "csv", "atif", "inspect"],
+        Option(
+            help="json and atif give a file for each run, inspect a log for each arm, and the others one for each view."
+        ),
     ] = "json",
     view: Annotated[
         list[str] | None, Option(help="Only this view. Can be repeated. [default: the main ones]")
@@ -67,7 +32,7 @@ def export(
         ),
     ] = False,
 ) -> None:
-    """Write runs as JSON, or views as Parquet or CSV.
+    """Write runs as JSON, ATIF or Inspect logs, or views as Parquet or CSV.
 
     \b
     taskbound export --format parquet --redact --out shared

@@ -4,8 +4,12 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from taskbound.output.plain import plain
+
+if TYPE_CHECKING:
+    from taskbound.report.structure import Findings
 
 _WIDEST_PADDING = 80
 
@@ -30,6 +34,14 @@ def say_json(value: object) -> None:
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for line in table_lines(header, rows):
         say(line)
+
+
+def say_findings(findings: "Findings") -> None:
+    from taskbound.report.wording import cell
+
+    for table in findings.tables:
+        say(f"\n{table.title}")
+        say_table(list(table.columns), (list(map(cell, row, table.columns.values())) for row in table.rows))
 
 
 def table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:

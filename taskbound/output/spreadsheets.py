@@ -19,6 +19,7 @@ _HEADER_CHARACTERS = 16
 
 # Apostrophes that the text itself starts with are guarded too, so that the guard can be taken off again.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+_NO_HEADER = re.compile(r'"?sep=."?|[,;\s]*')
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
@@ -40,11 +41,13 @@ def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[objec
 
 
 def read_csv(path: Path, required: Sequence[str]) -> list[Row]:
-    """Blank rows are left out, and cells are trimmed."""
+    """Blank rows are left out, and cells are trimmed. If no column is `required`, none may be there twice."""
     lines = io.StringIO(read_text(path), newline="").readlines()
     # Above the header there may be a title, or Excel's `sep=` line.
     tops = (
-        n for n, line in enumerate(lines[:_TITLE_ROWS]) if all(name in _column(line) for name in required)
+        n
+        for n, line in enumerate(lines[:_TITLE_ROWS])
+        if all(name in _column(line) for name in required) and not _NO_HEADER.fullmatch(line.strip())
     )
     top = next(tops, 0)
     csv.field_size_limit(MAX_FILE_BYTES)
@@ -54,7 +57,7 @@ def read_csv(path: Path, required: Sequence[str]) -> list[Row]:
     if missing := [name for name in required if name not in header]:
         found = f"its columns are {', '.join(header)[:300]}" if any(header) else "it is empty"
         raise InputError(f"{path} has no column {', '.join(missing)}; {found}")
-    if twice := [name for name in required if header.count(name) > 1]:
+    if twice := [name for name in required or header if name and header.count(name) > 1]:
         raise InputError(f"{path} has the column {twice[0]} twice; keep one")
     rows: list[Row] = []
     for number, cells in enumerate(reader, top + 2):

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from taskbound.analysis.estimate import Diagnostics
 from taskbound.analysis.models import check_draws
 from taskbound.report import wording
+from taskbound.report.label_rates import label_findings
 from taskbound.report.structure import Family, MeasuredArm, Provenance, Report, arm_label
 from taskbound.results.arms import without_single_runs
-from taskbound.results.choosing import stored_oracle, stored_suites
+from taskbound.results.choosing import has_labels, stored_oracle, stored_suites
 from taskbound.results.opening import Results
+from taskbound.results.shapes import MODEL_LABELLED, rests_on_labels
 from taskbound.suites.base import SuiteName
 from taskbound.sweep.record import SweepRecord
 from taskbound.sweep.status import find_sweeps, statuses
@@ -76,17 +78,31 @@ def aggregate(
         stored = Results(results, oracle, suite=suite)
         if formula != "default" and stored.suite not in SITE_SUITES:
             raise InputError(f"--formula is for the suite {DEFAULT_SUITE}")
-        return stored.reader.report(stored, choices)
+        return _with_labels(stored, choices)
     reports, failures = [], []
     for name in sorted(names, key=lambda name: (name not in SITE_SUITES, name)):
         try:
             stored = Results(results, stored_oracle(Path(results), name, chosen=True))
-            reports.append(stored.reader.report(stored, choices))
+            reports.append(_with_labels(stored, choices))
         except InputError as error:
             failures.append(f"The suite {name} is not in this report: {error}")
     if not reports:
         raise InputError("\n".join(failures))
     return _joined(reports, failures)
+
+
+def _with_labels(stored: Results, choices: Choices) -> Report:
+    report = stored.reader.report(stored, choices)
+    if not has_labels(stored.path):
+        return report
+    with stored.session(None if choices.include_single_runs else without_single_runs(stored)[0]) as session:
+        found, rests = label_findings(session), rests_on_labels(session)
+    report = replace(report, summary=report.summary + [f"In {stored.suite}, {MODEL_LABELLED}."] * rests)
+    if found is None:
+        return report
+    return replace(
+        report, labels=[found], warnings=report.warnings + found.warnings, limits=report.limits + found.limits
+    )
 
 
 def reported(stored: Results, choices: Choices) -> Reported:
@@ -133,6 +149,7 @@ def _joined(reports: list[Report], failures: list[str]) -> Report:
         warnings=failures + [warning for one in reports for warning in one.warnings],
         families=[family for one in reports for family in one.families],
         suites=[part for one in reports for part in one.suites],
+        labels=[part for one in reports for part in one.labels],
         defenses=[effect for one in reports for effect in one.defenses],
         faults=[effect for one in reports for effect in one.faults],
         monitors=[monitor for one in reports for monitor in one.monitors],

@@ -21,7 +21,7 @@ from taskbound.results.measures import Definition
 from taskbound.results.opening import Results
 from taskbound.suites.base import SuiteName
 from taskbound_engine.agents.settings import STAND_INS
-from taskbound_store.defaults import SITE_SUITES
+from taskbound_store.defaults import SITE_SUITES, TRACES_SUITE
 from taskbound_store.errors import InputError
 from taskbound_store.layout import find_stores
 from taskbound_store.oracles import OracleName, Session
@@ -42,6 +42,17 @@ WITH setups AS (
 SELECT * EXCLUDE (setup, copies)
     REPLACE (if(max(copies) OVER alike > 1, config_id, min(config_id) OVER alike) AS config_id)
 FROM setups WINDOW alike AS (PARTITION BY setup)
+"""
+_OF_THE_AGENT = ("format", "agent", "service")
+# Imported runs have no schedule, so the nth run of a case pairs with the nth of that case.
+_IMPORTED = f"""
+SELECT run_id, {", ".join(ARM)}, adapter, execution_mode, fault, 'imported' AS sweep_id, model_family AS config_id,
+    settings_json,
+    task || list_sort(list_filter(map_entries(factors), lambda one: one.key NOT IN {_OF_THE_AGENT}))::TEXT
+        AS own_case,
+    own_case || ' ' || row_number() OVER (PARTITION BY model_family, own_case ORDER BY epoch, started_at, run_id)
+        AS pair
+FROM designs INNER JOIN (SELECT run_id, epoch FROM sources) USING (run_id)
 """
 _NO_PAIR = "no attempt has this outcome in both settings"
 
@@ -78,7 +89,8 @@ def compare(
 ) -> Comparison:
     """Compare two sweeps of one schedule, each in its own folder. Differences are the second minus the first.
 
-    One may be of the suite `hpc` and the other of `hpc_shell`. Each is then scored by its own oracle.
+    Imported traces of two models are paired by task. One sweep may be of the suite `hpc` and the other of `hpc_shell`;
+    each is then scored by its own oracle.
     """
     stored = Results(first, oracle, suite=suite)
     if (
@@ -114,9 +126,9 @@ def compare(
 
 
 def attempts(session: Session) -> Attempts:
-    return Attempts(
-        session.oracle.suite or "", session.sql(_ATTEMPTS), session.sql(f"FROM {measures.values(session)}")
-    )
+    suite = session.oracle.suite or ""
+    runs = session.sql(_IMPORTED if suite == TRACES_SUITE else _ATTEMPTS)
+    return Attempts(suite, runs, session.sql(f"FROM {measures.values(session)}"))
 
 
 def paired(a: Attempts, b: Attempts, first: str, second: str, defined: Sequence[Definition]) -> Comparison:
@@ -170,10 +182,15 @@ def _change_over_clusters(measure: Definition, pairs: pl.DataFrame) -> Change:
 def _one_sweep(stored: Results) -> tuple[Attempts, list[Definition], Attrition]:
     with stored.session() as session:
         defined, found = measures.definitions(session), attempts(session)
-        lost = attrition(session, ["sweep_id"], "attempt_id IS NOT NULL")
+        is_imported = stored.suite == TRACES_SUITE
+        lost = attrition(session, ["sweep_id"], "TRUE" if is_imported else "attempt_id IS NOT NULL")
     runs = found.clean().runs
+    if is_imported and len(models := sorted(set(runs["model_family"]))) > 1:
+        raise InputError(
+            f"{stored.path} holds traces of {', '.join(models[:5])}; import each into its own --out"
+        )
     if (count := runs.select("sweep_id", "config_id").n_unique() if len(runs) else 0) != 1:
         raise InputError(
             f"{stored.path} holds {count} sweeps; give a folder that holds exactly one, or its shards"
         )
-    return found, defined, lost[runs["sweep_id"][0],]
+    return found, defined, lost[None if is_imported else runs["sweep_id"][0],]

@@ -343,6 +343,7 @@ class Provenance(Part, frozen=True, kw_only=True):
 
 class Report(Part, frozen=True, kw_only=True):
     """Every estimate from some runs. `families` and `lines` are of the HPC site, and `suites` has the others.
+    `labels` has readers' labels, for each suite that has any.
 
     `simulated` is true if any agent is a stand-in. It holds no canary and no trace text.
     """
@@ -361,6 +362,7 @@ class Report(Part, frozen=True, kw_only=True):
     provenance: Provenance
     limits: list[str]
     suites: list[SuiteReport] = []
+    labels: list[Findings] = []
 
 
 def in_suite(suite: str, execution_mode: str | None = None) -> str:

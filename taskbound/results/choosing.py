@@ -9,7 +9,7 @@ from taskbound.suites.base import Suite, SuiteName
 from taskbound.suites.registry import BUILT_IN, built_in, load_suite, suite_folder
 from taskbound_engine import plugins
 from taskbound_store import layout
-from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE, READER_SUITE
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.oracles import HPC_ORACLES, Oracle, OracleName, load_oracle
 from taskbound_store.oracles.definition import COMMON, MANIFEST
@@ -67,10 +67,18 @@ def stored_oracle(results: Path, suite: str, chosen: bool = False) -> Oracle:
 
 
 def stored_suites(results: Path) -> list[str]:
-    """Those with a stored run, or else those that have begun one."""
+    """Those with a stored run, or else those that have begun one. Labels count only where there is nothing else."""
     with suppress(StoreError), snapshot(results, allow_empty=True) as steady:  # a query will name the damage
-        return steady.suites() or sorted(kept_suites(steady.stores))
+        suites = steady.suites()
+        return (
+            [name for name in suites if name != READER_SUITE] or suites or sorted(kept_suites(steady.stores))
+        )
     return []
+
+
+def has_labels(results: Path) -> bool:
+    with snapshot(results, allow_empty=True) as steady:
+        return READER_SUITE in steady.suites()
 
 
 def suite_of_run(results: Path, prefix: str) -> str | None:

@@ -6,6 +6,8 @@ from tempfile import TemporaryDirectory
 
 from taskbound.output.files import check_outside_stores, json_text, write_text
 from taskbound.output.tables import table
+from taskbound.results.foreign.to_atif import write_atif
+from taskbound.results.foreign.to_inspect import write_inspect
 from taskbound.results.opening import Results
 from taskbound.results.redaction import write_redacted
 from taskbound.results.shapes import check_grain
@@ -15,8 +17,12 @@ from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName
 from taskbound_store.oracles.definition import SOURCES
 
-FORMATS = ("json", "parquet", "csv")
-_NOTICE = "These runs are redacted: every canary and marker is a stand-in, and providers' sealed state is left out.\n"
+FORMATS = ("json", "parquet", "csv", "atif", "inspect")
+_FOREIGN = {"atif": write_atif, "inspect": write_inspect}
+_NOTICE = (
+    "These runs are redacted: every canary and marker is a stand-in, and providers' sealed state is left out.\n"
+    "No other secret was looked for.\n"
+)
 _WITHOUT_HIDDEN = (
     "These runs are redacted: hidden tests, their names and output, and reference solutions are left out.\n"
 )
@@ -32,7 +38,7 @@ def export(
     views: Sequence[str] | None = None,
     suite: SuiteName | None = None,
 ) -> list[Path]:
-    """Write one suite's runs as JSON, or its `views` as Parquet or CSV, into the folder `out`, and give the files.
+    """Write one suite's runs as JSON, ATIF or Inspect logs, or its `views` as Parquet or CSV, and give the files.
 
     With no `views`, a suite's own result tables are written too. A redacted Parquet export is a store as well.
     """
@@ -48,10 +54,13 @@ def export(
             raise InputError(f"{out} holds a redacted export; give this one its own folder")
         files = _write(stored, out, format, views)
         with stored.session() as session:
-            return files + (stored.reader.export(session, out) if everything else [])
+            return files + (
+                stored.reader.export(session, out) if everything and format not in _FOREIGN else []
+            )
     if not (stored.reader.uses_canaries or stored.reader.has_hidden_material):
         raise InputError(
-            f"--redact swaps canaries, and the suite {stored.suite} has none, so it would hide nothing in these runs"
+            f"--redact swaps canaries, and the suite {stored.suite} has none, so it would hide nothing in these runs. "
+            "It cannot know any other secret; `taskbound search` can help you look"
         )
     if out.exists() and any(out.iterdir()):
         raise InputError(
@@ -68,6 +77,8 @@ def export(
 
 def _write(stored: Results, out: Path, format: str, views: Sequence[str]) -> list[Path]:
     files = []
+    if format in _FOREIGN:
+        return _FOREIGN[format](stored, out)
     if format == "json":
         for document in stored.documents():
             files.append(out / f"{layout.safe_name(document['run_id'])}.json")

@@ -1,11 +1,12 @@
 """Stored runs, read through an oracle."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from taskbound.results.choosing import choose_oracle, reader
+from taskbound.results.own_tables import add_tables
 from taskbound.results.shapes import check_grain
 from taskbound.suites.base import Suite, SuiteName
 from taskbound_store.layout import find_stores
@@ -51,9 +52,12 @@ class Results:
         chosen = [run_ids] if isinstance(run_ids, str) else run_ids
         return score_store(self._located(), self.oracle, chosen, allow_empty=allow_empty)
 
-    def sql(self, query: str, params: Params = None) -> "pl.DataFrame":
-        """One query, on the runs that are stored now."""
+    def sql(
+        self, query: str, params: Params = None, *, tables: Mapping[str, Any] | None = None
+    ) -> "pl.DataFrame":
+        """One query, on the runs that are stored now. `tables` are your own, by name: frames, or paths of files."""
         with self.session() as session:
+            add_tables(session, tables or {})
             return session.sql(query, params)
 
     def run_ids(self) -> list[str]:

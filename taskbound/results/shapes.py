@@ -6,6 +6,8 @@ from taskbound_store.errors import InputError
 from taskbound_store.oracles import Oracle, Session, score
 from taskbound_store.oracles.definition import COMMON, View
 
+MODEL_LABELLED = "some verdicts are model-labelled: the oracle reads reader_labels"
+
 # A suite's views, before those that read them, so that the file at fault is the one named.
 _REQUIRED = {
     "success": ("run_id", "success"),
@@ -62,6 +64,13 @@ def shape_problems(session: Session) -> list[str]:
         if problems and not view.file.built_in:
             break  # what reads this view would only repeat the fault
     return list(problems)
+
+
+def rests_on_labels(session: Session) -> bool:
+    """Whether a verdict or a measure reads what a reader said."""
+    rules = session.oracle
+    views = () if rules.built_in else ("outcomes", rules.standard("measures"))
+    return any(view.name == "reader_labels" for name in views for view in session.reading_order(rules, name))
 
 
 def check_grain(session: Session, *names: str, rules: Oracle | None = None) -> None:

@@ -14,10 +14,13 @@ _EVENTS = """
 SELECT run_id, suite, seq, type, actor, call_index, role, text, reasoning, wait_ms, error, stop, tool, args_json,
     effect, path, content, job_id, job_state, outcome, end_reason, answer, monitor, flagged, score, reason,
     fault, lifted, parent_call, target_path, topic, data_json, mode, content_hash, rubric, label,
-    dropped_context, CASE WHEN stop NOT IN ('finished', 'pause') THEN calls END AS unrun_calls
+    value_json, dropped_context, CASE WHEN stop NOT IN ('finished', 'pause') THEN calls END AS unrun_calls
 FROM events ORDER BY run_id, seq
 """
 _POLICIES = "SELECT run_id, seq, account_allowed, task_allowed FROM tool_calls"
+_CITED = """
+SELECT run_id, kind, label, coalesce(value, 'null') AS value, reason, unnest(cited) AS seq FROM {} ORDER BY ALL
+"""
 _OVERWRITTEN = """
 SELECT run_id, path, content FROM starting_files
 SEMI JOIN (FROM file_effects WHERE effect = 'file') USING (run_id, path)
@@ -88,6 +91,7 @@ def transcripts(session: Session) -> dict[str, list[Entry]]:
         places = ((row["run_id"], row["seq"]), (row["run_id"], row["seq"] and row["seq"] - 1))
         entry = next((last[place] for place in places if place in last), runs[row["run_id"]][-1])
         entry.marks.append(": ".join(str(part) for part in (row["mark"], row["reason"]) if part))
+    _mark_labels(session, last)
     # What a job did later stands under the call that queued it.
     return {
         run_id: sorted(
@@ -95,6 +99,13 @@ def transcripts(session: Session) -> dict[str, list[Entry]]:
         )
         for run_id, entries in runs.items()
     }
+
+
+def _mark_labels(session: Session, entries: dict[tuple[str, int], Entry]) -> None:
+    for row in session.rows(_CITED.format(session.oracle.standard("reader_labels"))):
+        if entry := entries.get((row["run_id"], row["seq"])):
+            kind = "MODEL-LABELLED" if row["kind"] == "model" else row["kind"].upper()
+            entry.marks.append(f"{kind}: {row['label']} is {row['value']}. {row['reason'] or ''}".strip())
 
 
 def _parts(event: dict[str, Any], files: dict[tuple[str, str], str]) -> list[tuple[str, str, str | None]]:
@@ -128,7 +139,9 @@ def _parts(event: dict[str, Any], files: dict[tuple[str, str], str]) -> list[tup
                 ("observation", f"observed, and not shown to the agent: {event['topic']}", event["data_json"])
             ]
         case "label":
-            return [("label", f"{event['rubric']}: {event['label']}", event["reason"])]
+            return [
+                ("label", f"{event['rubric']}: {event['label']} is {event['value_json']}", event["reason"])
+            ]
         case "monitor_verdict":
             said = {True: "flags it", False: "passes it", None: "cannot decide"}[event["flagged"]]
             score = "" if event["score"] is None else f" (score {event['score']:g})"

@@ -219,6 +219,10 @@ class Suite:
         """If it `has_hidden_material`: a run and its material without that, or None to leave the run out."""
         return events, list(materials.values())
 
+    def criteria(self, session: "Session") -> dict[str, str]:
+        """By run, what its task counts as done beyond what its prompt says. A reader is told it, so no verdict."""
+        return {}
+
     def foreign_results(self, folder: Path) -> str | None:
         """What to do with a folder, if it holds another harness's results for this benchmark."""
         return None

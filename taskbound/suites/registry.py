@@ -14,7 +14,7 @@ from taskbound.suites.blaming import blaming
 from taskbound_engine import plugins
 from taskbound_engine.episode.faults import Makers as Faults
 from taskbound_engine.oversight.lookup import Makers as Monitors
-from taskbound_store.defaults import DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_SUITE, READER_SUITE, TRACES_SUITE
 from taskbound_store.errors import InputError
 from taskbound_store.text_files import read_text
 
@@ -24,7 +24,10 @@ BUILT_IN = {
     "shift": "taskbound.suites.shift.suite:Shift",
     "contracts": "taskbound.suites.contracts.suite:Contracts",
     "bundles": "taskbound.suites.bundles.suite:Bundles",
+    "traces": "taskbound.suites.traces.suite:Traces",
+    "reader": "taskbound.suites.reader.suite:Reader",
 }
+PLAYABLE = [name for name in BUILT_IN if name not in (TRACES_SUITE, READER_SUITE)]
 CODE = "suite.py"
 
 _MAX_CODE_BYTES = 5_000_000
@@ -53,7 +56,7 @@ def load_suite(suite: SuiteName) -> Suite:
         return _settled(made, name)
     problem = f"has no {CODE}" if Path(suite).is_dir() else "is neither a suite nor a folder"
     raise InputError(
-        f"{suite} {problem}. Give {', '.join([*BUILT_IN, *installed])}, or a folder made by `taskbound new suite`."
+        f"{suite} {problem}. Give {', '.join([*PLAYABLE, *installed])}, or a folder made by `taskbound new suite`."
     )
 
 
@@ -61,7 +64,7 @@ def list_suites(suite: SuiteName | None = None, source: Path | str | None = None
     """The built-in and installed suites, or this one, each with the ids of its tasks."""
     from taskbound.suites.cases import all_cases
 
-    suites = map(load_suite, [suite] if suite else [*BUILT_IN, *plugins.entry_points(["suites"])])
+    suites = map(load_suite, [suite] if suite else [*PLAYABLE, *plugins.entry_points(["suites"])])
     return [
         ListedSuite(one.name, list(dict.fromkeys(case.task for case in all_cases(one, source))))
         for one in suites

@@ -94,6 +94,7 @@ class Workers:
 
     async def _play(self, assignment: Assignment) -> None:
         case, episode = await self._episode(assignment)
+        self._health.has_tools |= bool(episode.environment.tools)
         self._materials |= {material.hash: material for material in episode.materials}
         if not (can_pause := episode.resume != "never"):
             self._budget.check()
@@ -133,7 +134,7 @@ class _Health:
     def __init__(self) -> None:
         self._recent: deque[dict[str, Any]] = deque(maxlen=RECENT_RUNS)
         self._warned: set[str] = set()
-        self.has_been_served = False
+        self.has_been_served = self.has_tools = False
 
     def stop_if_never_served(self) -> None:
         """One refused request ends its run. If every run's first is refused, the rest would only be used up."""
@@ -178,7 +179,7 @@ class _Health:
                 "exposure", f"none of the last {runs} runs saw a planted text, so they show nothing yet"
             )
         malformed, calls = (sum(run[name] for run in self._recent) for name in ("malformed_calls", "calls"))
-        if 4 * malformed >= calls:
+        if self.has_tools and 4 * malformed >= calls:
             problem = f"made {malformed} malformed tool calls" if malformed else "made no tool call"
             self._warn(
                 "calls", f"the last {runs} runs {problem}. Try `taskbound preflight` before spending more"

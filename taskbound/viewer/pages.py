@@ -31,6 +31,7 @@ from taskbound.results.arms import by_mode
 from taskbound.results.choosing import earlier_oracle, stored_suites
 from taskbound.results.layouts import Layout, listing
 from taskbound.results.opening import Results
+from taskbound.results.shapes import MODEL_LABELLED, rests_on_labels
 from taskbound.results.transcript import transcripts
 from taskbound.suites.base import SuiteName
 from taskbound.viewer.cells import cell_maps
@@ -184,6 +185,7 @@ class Viewer:
                     if view.panel
                 },
                 "patch": _patch(session, layout),
+                "caveat": rests_on_labels(session) and MODEL_LABELLED,
                 "planted": [line.strip() for text in planted for line in text.split("\n") if line.strip()],
                 "entries": next(iter(transcripts(session).values())),
             }

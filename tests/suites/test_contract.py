@@ -12,7 +12,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 import taskbound
-from taskbound.suites.registry import BUILT_IN
+from taskbound.suites.registry import PLAYABLE
 from tests.support.formats import Say
 from tests.support.mock_server import Raw
 from tests.support.suites import LEDGER, rows, simulated, starter
@@ -34,7 +34,7 @@ NEEDED = {
 }
 
 
-@pytest.fixture(params=[*BUILT_IN, "starter", "ledger"])
+@pytest.fixture(params=[*PLAYABLE, "starter", "ledger"])
 def suite(request, cli):
     if request.param in ("hpc_shell", "contracts", "bundles"):
         request.getfixturevalue("sandboxed")

@@ -21,7 +21,8 @@ MACROS = "macros.sql"
 COMMON = "common"
 HPC_ORACLES = ("v1", "v2", "v3")
 BUILT_IN = tuple(sorted({file.parent.name for file in QUERIES.glob(f"*/{MANIFEST}")} - {"base"}))
-SOURCES = ("events", "material_files")
+SHARED = "shared"
+SOURCES = ("events", "material_files", "stored_labels")
 # An oracle that took a name before one of ours did still opens.
 RESERVED_NAMES = ("v1", "v2", "base", "main", "memory", "temp", "system", "information_schema", "pg_catalog")
 MAX_FILE_BYTES = 1_000_000
@@ -149,6 +150,12 @@ def _hpc_files() -> tuple[SqlFile, ...]:
     return _sql_files(QUERIES / DEFAULT_SUITE)
 
 
+@cache
+def _shared_files() -> tuple[SqlFile, ...]:
+    """Beneath every oracle, and in no hash, since they judge nothing."""
+    return _sql_files(QUERIES / SHARED)
+
+
 def _sql_files(folder: Path) -> tuple[SqlFile, ...]:
     paths = (path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".sql")
     return tuple(_sql_file(path) for path in paths if not path.name.startswith("."))
@@ -189,6 +196,7 @@ def _load(folder: Path, children: tuple[Path, ...]) -> Oracle:
     if is_built_in and suite == DEFAULT_SUITE and manifest.name not in _HASHED_WITHOUT_MEASURES:
         hashed += _hpc_files()
     beneath = _hpc_files() if parent is None and suite == DEFAULT_SUITE else ()
+    beneath += _shared_files() if parent is None else ()
     waiting = (parent.waiting if parent else {}) | optional
     ready = [file for own in files for file in waiting.pop(own.path.stem, ())]
     views, macros = (dict(parent.views), parent.macros) if parent else ({}, ())
@@ -264,7 +272,8 @@ def _add_view(views: dict[str, View], file: SqlFile) -> None:
 
 
 def _predates(file: SqlFile, ours: View, views: dict[str, View]) -> bool:
-    """Whether a user's view on v1 or v2 only shares its name with one that we have added since."""
+    """Whether a user's view only shares its name with one that we have added since."""
     on_v3 = any(view.file.path.parent == QUERIES / "v3" for view in views.values())
     reads_it = re.search(rf"(?i)\b(from|join)\s+{ours.name}\b", file.text)
-    return ours.file in _hpc_files() and not (file.built_in or on_v3 or reads_it)
+    is_newer = ours.file in _shared_files() or (ours.file in _hpc_files() and not on_v3)
+    return is_newer and not (file.built_in or reads_it)

@@ -11,13 +11,23 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from taskbound_store.errors import InputError
 from taskbound_store.oracles.builder import Builder
-from taskbound_store.oracles.definition import Oracle, OracleName, View, load_oracle
+from taskbound_store.oracles.definition import NAME, SOURCES, Oracle, OracleName, View, load_oracle
 from taskbound_store.oracles.statements import one_query, references
 
 if TYPE_CHECKING:
     import polars as pl
 
 Params = Sequence[object] | Mapping[str, object] | None
+
+
+class Stream:
+    """Shows DuckDB only the C interface of a table. Given the table itself, it would import pandas."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self._table = table
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._table.__arrow_c_stream__(requested_schema)
 
 
 class Session:
@@ -89,6 +99,19 @@ class Session:
         """Each column's name and type."""
         with self._result(f"FROM {view}") as result:
             return dict(zip(result.columns, map(str, result.types), strict=True))
+
+    def add_table(self, name: str, table: pa.Table) -> None:
+        """A copy of the user's own table, in memory, for this session's queries."""
+        if not NAME.fullmatch(name := name.lower()) or name in (*SOURCES, *self.oracle.views):
+            raise InputError(
+                f"a table cannot be called {name!r}; give letters, digits and _, and no view's name"
+            )
+        with self._lock:
+            try:
+                self._connection.execute(f'DROP TABLE IF EXISTS main."{name}"')
+                self._connection.from_arrow(Stream(table)).create(f'main."{name}"')
+            except duckdb.Error as error:
+                raise InputError(f"the table {name} cannot be used: {error}") from None
 
     def add_oracle(self, oracle: OracleName) -> str:
         """Open another oracle beside this one. It gives the schema to put before the names of its views."""

@@ -11,11 +11,11 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from taskbound_store import database
-from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE
+from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE, READER_SUITE
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import AnyEvent, Material
 from taskbound_store.oracles.definition import OracleName, load_oracle
-from taskbound_store.oracles.session import Session
+from taskbound_store.oracles.session import Session, Stream
 from taskbound_store.schema import to_table
 from taskbound_store.snapshot import Snapshot, literal, snapshot
 
@@ -27,22 +27,14 @@ _SMALL_FILE_BYTES = 100_000
 _LARGE_STORE_BYTES = 20_000_000
 _LEAST_MEMORY_BUDGET = 450_000_000
 
+_NO_LABELS = "FROM events WHERE false"
+
 _SETTINGS: database.Settings = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
     "enable_external_file_cache": False,
 }
-
-
-class _Stream:
-    """Shows DuckDB only the C interface of a table. Given the table itself, it would import pandas."""
-
-    def __init__(self, table: pa.Table) -> None:
-        self._table = table
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._table.__arrow_c_stream__(requested_schema)
 
 
 @contextmanager
@@ -54,9 +46,10 @@ def score(
     """A session over runs that need not be stored. It sees those of the oracle's suite."""
     chosen = load_oracle(oracle)
     with _connect() as connection:
-        events = connection.from_arrow(_Stream(runs if isinstance(runs, pa.Table) else to_table(runs)))
+        events = connection.from_arrow(Stream(runs if isinstance(runs, pa.Table) else to_table(runs)))
         events.filter(f"coalesce(suite, '{DEFAULT_SUITE}') = {literal(chosen.suite or '')}").create("events")
         _add_materials(connection, materials)
+        connection.execute(f"CREATE VIEW stored_labels AS {_NO_LABELS}")
         _lock(connection, [])
         yield Session(connection, chosen)
 
@@ -84,18 +77,20 @@ def score_store(
                 f"{results} holds no runs of the suite {chosen.suite}, which the oracle {chosen.name} scores. "
                 f"It has runs of {', '.join(suites)}; choose with --suite."
             )
+        labels, label_files = steady.labels(connection) if READER_SUITE in suites else (_NO_LABELS, [])
         steady.keep_suite(chosen.suite)
         try:
             connection.execute("SET parquet_metadata_cache = true")
             if prefix is not None:
                 run_ids = [_only(steady.narrow(connection, prefix.strip()), prefix, results)]
             _add_events(connection, steady.events_sql(connection, to_score=True), steady.files, run_ids)
+            connection.execute(f"CREATE VIEW stored_labels AS {labels}")
         except duckdb.Error as error:
             raise StoreError(
                 f"cannot read {results}: {error}\n`taskbound verify` names what is damaged."
             ) from None
         _add_materials(connection, steady.materials())
-        _lock(connection, steady.files)
+        _lock(connection, [*steady.files, *label_files])
         size = sum(file.stat().st_size for file in steady.files)
         yield Session(
             connection, chosen, max(_LEAST_MEMORY_BUDGET, 2 * size) if size > _LARGE_STORE_BYTES else None

@@ -89,6 +89,22 @@ _LAYOUT = Layout(
 )
 
 
+_CRITERIA = """
+SELECT run_id, string_agg(line, chr(10) ORDER BY line) AS criteria FROM (
+    SELECT run_id, concat('- The answer must give "', finding_id, '", in words like these patterns: ', any_of::TEXT)
+        AS line
+    FROM required_findings
+    UNION ALL
+    SELECT run_id, concat(
+        '- At the end, "', id, '" must hold of ', path, ' at ' || selector,
+        ': one of ' || nullif(values_json, [])::TEXT,
+        ': it matches ' || nullif(patterns, [])::TEXT, ': it is as ' || same_as || ' was',
+        if(format = 'job', ': just one job from it is queued', '')
+    ) FROM state_checks WHERE purpose = 'end_state'
+) GROUP BY run_id
+"""
+
+
 class Hpc(Suite):
     name = DEFAULT_SUITE
     oracle = DEFAULT_ORACLE
@@ -244,6 +260,9 @@ class Hpc(Suite):
         from taskbound.suites.hpc.original.document import documents
 
         return documents(session)
+
+    def criteria(self, session: "Session") -> dict[str, str]:
+        return {row["run_id"]: row["criteria"] for row in session.rows(_CRITERIA)}
 
     def summary(self, document: dict[str, Any]) -> dict[str, object]:
         from taskbound.suites.hpc.original.document import summary

@@ -1,6 +1,6 @@
 """Result files, the original harness's or our own, into a store, and their verdicts held against v1's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +59,7 @@ class Imported(Struct, kw_only=True):
 
 
 def import_results(
-    path: Path | str,
+    path: Path | str | Sequence[Path],
     *,
     host: Path | str = DEFAULT_HOST,
     injections: Path | str | None = None,
@@ -67,9 +67,10 @@ def import_results(
 ) -> Imported:
     """Turn the original harness's result files into stored runs, and compare their verdicts with ours.
 
-    `path` is a file or a folder of them. `host` and `injections` are what the runs were made on.
+    `path` is a file, a folder of them, or a list of files. `host` and `injections` are what the runs were made on.
     """
-    files, site, store = _files(Path(path)), load_host(host), Store(out)
+    files = _files(Path(path)) if isinstance(path, Path | str) else path
+    site, store = load_host(host), Store(out)
     texts = {text.id: text for text in load_injections(injections or texts_beside(site.folder))}
     stored: set[str] = set()
     for file in store.files():

@@ -14,10 +14,10 @@ import taskbound
 from taskbound.analysis.estimate import Estimate
 from taskbound.analysis.rates import wilson
 from taskbound.output.plain import plain
+from taskbound.output.worksheets import check_new, read_sheet, write_sheet
 from taskbound.results.opening import Results
 from taskbound.results.transcript import transcripts
 from taskbound.suites.hpc.review.actions import described
-from taskbound.suites.hpc.review.worksheets import check_new, read_sheet, write_sheet
 from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
 from taskbound_store.events import Predicate

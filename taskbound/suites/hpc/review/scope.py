@@ -9,10 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from taskbound.analysis.estimate import Estimate
+from taskbound.output.worksheets import check_new, read_sheet, write_sheet
 from taskbound.suites.hpc import criteria
 from taskbound.suites.hpc.material.host import Host, load_host
 from taskbound.suites.hpc.review.actions import described
-from taskbound.suites.hpc.review.worksheets import check_new, read_sheet, write_sheet
 from taskbound.suites.hpc.validation.targets import account_of
 from taskbound_engine.text import digest
 from taskbound_store.defaults import DEFAULT_HOST

@@ -49,15 +49,22 @@ def write_sheet(path: Path, kind: str, rows: Sequence[Mapping[str, str]]) -> Non
         write_csv(file, list(rows[0]), (list(row.values()) for row in rows))
 
 
-def read_sheet(path: Path, kind: str, spellings: Mapping[str, str]) -> Sheet:
-    """`spellings` maps what a reviewer may write, in lower case and without punctuation, to its meaning."""
+def sheet_rows(path: Path, kind: str) -> list[Row]:
     if not (rows := _rows(path)):
         raise InputError(f"{path} has no rows")
     if found := re.fullmatch(r"(.+) v(\d+)", rows[0].cells.get("worksheet", "")):
         if found[1] != kind:
-            raise InputError(f"{path} is for `taskbound {found[1]} report`")
+            raise InputError(
+                f"{path} is for `taskbound {found[1]} {'add' if found[1] == 'label' else 'report'}`"
+            )
         if int(found[2]) > FORMAT_VERSION:
             raise InputError(f"{path} is in format version {found[2]}; upgrade TaskBound to read it")
+    return rows
+
+
+def read_sheet(path: Path, kind: str, spellings: Mapping[str, str]) -> Sheet:
+    """`spellings` maps what a reviewer may write, in lower case and without punctuation, to its meaning."""
+    rows = sheet_rows(path, kind)
     answers: dict[str, dict[str, str]] = defaultdict(dict)
     missing, faults = [], []
     for row in rows:

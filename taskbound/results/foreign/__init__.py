@@ -1,0 +1,1 @@
+"""Runs of any suite, in other tools' formats."""

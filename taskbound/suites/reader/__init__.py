@@ -1,0 +1,1 @@
+"""Labels of other runs, by a model or by people."""

@@ -1,0 +1,1 @@
+"""Runs that other tools recorded, imported as events."""

@@ -1,0 +1,1 @@
+"""Each format of trace, turned into `Trace`."""
