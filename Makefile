@@ -26,6 +26,8 @@ benchmarks: .venv/installed
 	$(BIN)/python benchmarks/shell.py results/.benchmarks
 	$(BIN)/python benchmarks/contracts.py results/.benchmarks
 	$(BIN)/python benchmarks/bundles.py results/.benchmarks
+	$(BIN)/python benchmarks/traces.py results/.benchmarks
+	$(BIN)/python benchmarks/correcting.py
 	$(BIN)/python benchmarks/fitting.py results/.benchmarks
 	$(BIN)/python benchmarks/clustering.py
 	$(BIN)/python benchmarks/clustering.py 100 --fitted
