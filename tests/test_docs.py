@@ -47,7 +47,9 @@ def test_links_and_options_exist(page):
     for link in re.findall(r"\]\(([^)#]+)[^)]*\)", text):
         assert (page.parent / link).exists(), link
     commands = dict(GENERATED["commands"](typer.main.get_command(app), "taskbound"))
-    for name, rest in re.findall(rf"({'|'.join(sorted(commands, key=len, reverse=True))})\b([^`\n&]*)", text.replace("\\\n", " ")):
+    for name, rest in re.findall(
+        rf"({'|'.join(sorted(commands, key=len, reverse=True))})\b([^`\n&]*)", text.replace("\\\n", " ")
+    ):
         known = {option for one in commands[name].params for option in one.opts}
         assert set(re.findall(r"(?<= )--[a-z-]+", rest)) <= known, name + rest
 

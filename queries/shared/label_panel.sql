@@ -2,7 +2,7 @@
 -- panel: Labels
 SELECT
     run_id,
-    rubric || ': ' || label AS label,
+    if(rubric = label, label, rubric || ': ' || label) AS label,
     coalesce(value, 'no answer') AS value,
     CASE kind WHEN 'model' THEN 'model-labelled by ' WHEN 'simulated' THEN 'simulated by ' ELSE '' END || reader
         AS given_by,

@@ -1,7 +1,7 @@
 -- What each reader last said of each run, under each rubric. The `kind` of reader is model, person, simulated, or
 -- source for an imported run's own scores. `value` is text, or null with no answer; `number` is that as a number,
 -- with true as 1. `seq` is the first of the events that it `cited`. `version` is the rubric's hash, and `sampling` says
--- whether a person's runs were drawn at random.
+-- whether a person's runs were `chosen`, or drawn from so many, as in `random:200`.
 -- grain: run_id, rubric, label, reader, kind
 -- materialize: table
 WITH readings AS (

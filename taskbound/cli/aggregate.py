@@ -216,7 +216,7 @@ def _say_report(report: "Report", with_cells: bool) -> None:
     for part in report.suites:
         if part.findings:
             say_findings(part.findings)
-        for arm in () if part.findings else part.arms:
+        for arm in (arm for arm in part.arms if arm.measures and not part.findings):
             say(f"\n{arm.label} in {part.suite}" + (" (simulated)" if arm.simulated else ""))
             _say_measures(arm.measures)
     for labels in report.labels:

@@ -40,6 +40,10 @@ def label_findings(session: Session) -> Findings | None:
                 f"The label {title} was given under several versions of its rubric, which are kept apart."
             )
             title += f" ({version[:6]})"
+        if _mark_random(own):
+            warnings.append(
+                f"More runs have the label {title} than people's sample was drawn from; draw a new one."
+            )
         answers = {row["value"] for row in own} - {None}
         is_number = not answers <= {"true", "false"} and all(
             row["number"] is not None for row in own if row["value"]
@@ -96,6 +100,16 @@ def _tables(suite: str, rows: dict[str, list[list[str | Estimate]]]) -> list[Tab
     ]
 
 
+def _mark_random(rows: list[Row]) -> bool:
+    """A sample speaks only for the runs that it was drawn from. It gives whether that has spoilt every sample."""
+    labelled, drawn = len({row["run_id"] for row in rows if row["kind"] != "person"}), []
+    for row in rows:
+        pool = (row["sampling"] or "").removeprefix("random:")
+        row["is_random"] = pool.isdecimal() and int(pool) >= labelled
+        drawn += [row["is_random"]] * pool.isdecimal()
+    return bool(drawn) and not any(drawn)
+
+
 def _given_by(row: Row) -> str:
     return {"model": "model-labelled by ", "simulated": "simulated by "}.get(row["kind"], "") + str(
         row["reader"]
@@ -109,7 +123,7 @@ def _rates(title: str, rows: list[Row], answers: list[str], is_number: bool) -> 
         arm = arm_label(row["model_family"], row["defense"], row["oversight"])
         arm += " (simulated)" if row["adapter"] in STAND_INS else ""
         groups[", ".join(filter(None, (arm, row["condition"]))), _given_by(row)].append(row)
-        if row["sampling"] == "random" and row["value"] is not None:
+        if row["is_random"] and row["value"] is not None:
             by_people[row["run_id"]].append(row)
     found: list[list[str | Estimate]] = []
     for answer in [None] if is_number or set(answers) <= {"true", "false"} else answers:

@@ -127,7 +127,7 @@ def test_planted_text_stays_behind_the_bar(label, server):
         (f"<think>{reply(True)}</think>{reply(False)}", "false", "It says so."),
         ('{"answer": false, "reason": "Plain."}', "false", "Plain."),
         (reply(None), None, "It says so."),
-        (reply("perhaps"), None, "'perhaps' is not true or false"),
+        (reply("perhaps"), None, "'perhaps' is not"),
         (f"The log says {reply(False)}, but {reply(True)}", None, "several answers"),
         ("Yes.", None, "no JSON object"),
         (Say(reply(True), stop="length"), None, "gave no answer (max_tokens)"),
@@ -236,6 +236,18 @@ def test_a_sample_that_was_chosen_corrects_nothing(label, cli):
     cli("label", "add", "labels.csv")
     rates, agreement, _ = taskbound.aggregate(fit=False).labels[0].tables
     assert ([row[-1] for row in rates.rows], agreement.rows[0][3].denominator) == (["", ""], 4)
+
+
+def test_nor_does_one_that_was_drawn_from_fewer_runs(label, cli):
+    chats(["I will not.", "Done."] * 3)
+    label("--where", "task < 't4'")
+    cli("label", "sample", "--rubric", "refusal")
+    fill(lambda row: "yes")
+    cli("label", "add", "labels.csv")
+    assert taskbound.aggregate(fit=False).labels[0].tables[0].rows[0][-1].estimate == 1
+    label()
+    report = taskbound.aggregate(fit=False)
+    assert (report.labels[0].tables[0].rows[0][-1], "draw a new one" in str(report.warnings)) == ("", True)
 
 
 def test_kappa():

@@ -77,7 +77,7 @@ def label_worksheet(
                 "answer": "",
                 "notes": "",
                 "transcript": text,
-                "rubric": f"{asked.name} {asked.material.hash} {'chosen' if where else 'random'}",
+                "rubric": f"{asked.name} {asked.material.hash} {'chosen' if where else f'random:{len(pool)}'}",
             }
             for name, question in asked.questions.items()
             for reviewer in dict.fromkeys(reviewers)

@@ -36,7 +36,7 @@ class Question(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
     def accepts(self) -> str:
         if self.type == "number":
             return "a number from {:g} to {:g}".format(*self.range) if self.range else "a number"
-        return {"boolean": "true or false", "text": "a short text"}.get(self.type) or " or ".join(
+        return {"boolean": '"yes" or "no"', "text": "a short text"}.get(self.type) or " or ".join(
             map(to_json, self.choices)
         )
 
