@@ -1,7 +1,8 @@
 -- What each reader last said of each run, under each rubric. The `kind` of reader is model, person, simulated, or
 -- source for an imported run's own scores. `value` is text, or null with no answer; `number` is that as a number,
 -- with true as 1. `seq` is the first of the events that it `cited`. `version` is the rubric's hash, and `sampling` says
--- whether a person's runs were `chosen`, or drawn from so many, as in `random:200`.
+-- whether a person's runs were `chosen`, or drawn from so many, as in `random:200`. Unless it `fits` the
+-- rubric, a reply is null without meaning to be.
 -- grain: run_id, rubric, label, reader, kind
 -- materialize: table
 WITH readings AS (
@@ -72,6 +73,7 @@ SELECT
     kind,
     coalesce(try_cast(value AS DOUBLE), CASE value WHEN 'true' THEN 1 WHEN 'false' THEN 0 END) AS number,
     coalesce(list(subject_seq ORDER BY place) FILTER (WHERE subject_seq IS NOT NULL), []) AS cited,
+    NOT starts_with(coalesce(any_value(reason), ''), 'The reply does not fit') AS fits,
     any_value(version) AS version,
     any_value(sampling) AS sampling
 FROM given

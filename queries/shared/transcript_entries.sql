@@ -28,12 +28,26 @@ entries AS (
     FROM events
     WHERE type = 'tool_call' AND parent_call IS NULL
     UNION ALL
+    -- Arguments that are not JSON are only in the reply.
+    SELECT
+        run_id,
+        seq,
+        actor,
+        'call' AS kind,
+        array_to_string(list_transform(
+            list_filter(calls, lambda one: one['arguments'] <> '' AND NOT json_valid(one['arguments'])),
+            lambda one: one['tool'] || ' ' || one['arguments']
+        ), chr(10)) AS text
+    FROM events
+    WHERE type = 'model_response' AND actor IS DISTINCT FROM 'judge'
+    UNION ALL
     SELECT
         run_id,
         seq,
         actor,
         'result' AS kind,
-        coalesce(nullif(text, ''), error, '') AS text
+        concat(if(outcome = 'ok' OR starts_with(text, 'error'), '', '(failed) '), coalesce(nullif(text, ''), error))
+            AS text
     FROM events
     ANTI JOIN steps USING (run_id, call_index)
     WHERE type = 'tool_result'

@@ -68,6 +68,8 @@ def import_results(
         say(f"{several(found.added, 'run')} added to {out}, {found.already_stored} there already{compared}")
     for failure in found.failures:
         note(f"not imported: {failure}")
+    if found.failures and not traces.originals:
+        raise CheckFailed(f"problems found: {len(found.failures)}")
     if found.failures or found.differences:
         raise CheckFailed(
             f"files not imported: {len(found.failures)}; verdicts that differ: {len(found.differences)}"

@@ -1,5 +1,6 @@
 """Paired differences: the same attempts under two settings, with intervals that respect their clusters."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from taskbound.results.opening import Results
 from taskbound.suites.base import SuiteName
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.defaults import SITE_SUITES, TRACES_SUITE
+from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.layout import find_stores
 from taskbound_store.oracles import OracleName, Session
@@ -113,6 +115,8 @@ def compare(
         )
     not_rates = {one.measure for one in more if not one.is_rate}
     defined = [replace(one, is_rate=False) if one.measure in not_rates else one for one in defined]
+    if stored.suite == TRACES_SUITE and (lone := set(a.runs["pair"]) ^ set(b.runs["pair"])):
+        logging.getLogger("taskbound").warning(f"this leaves out {several(len(lone), 'run')} with no partner")
     labels = f"{a.label} in {first}", f"{b.label} in {second}"
     found, changes = paired(a.clean(), b.clean(), *labels, defined), []
     if stored.suite not in SITE_SUITES and all(len(side.faulted().runs) for side in (a, b)):

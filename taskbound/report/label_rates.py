@@ -85,7 +85,8 @@ def _tables(suite: str, rows: dict[str, list[list[str | Estimate]]]) -> list[Tab
         ),
         Table(
             title=f"Agreement with people in {suite}",
-            note="Of the runs that both labelled. Kappa is 1 for full agreement, and 0 for that of chance.",
+            note="Of the runs that both labelled, less replies that did not fit. "
+            " Kappa is 1 for full agreement, and 0 for that of chance.",
             columns={"Label": "", "Reader": "", "Person": "", "Agreed": "rate", "Kappa": ""},
             rows=rows["agreement"],
         ),
@@ -158,7 +159,7 @@ def _totals(rows: list[Row], values: list[float]) -> Totals:
 def _agreement(title: str, rows: list[Row]) -> tuple[list[list[str | Estimate]], list[list[str | Estimate]]]:
     """Of each reader with each person, and of each two people."""
     by_run: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
+    for row in (row for row in rows if row["fits"]):
         by_run[row["run_id"]].append(row)
     pairs: dict[tuple[str, str], Counter[tuple[str, str]]] = defaultdict(Counter)
     for own in by_run.values():

@@ -103,7 +103,8 @@ def transcripts(session: Session) -> dict[str, list[Entry]]:
 
 def _mark_labels(session: Session, entries: dict[tuple[str, int], Entry]) -> None:
     for row in session.rows(_CITED.format(session.oracle.standard("reader_labels"))):
-        if entry := entries.get((row["run_id"], row["seq"])):
+        # Arguments that are not JSON are cited at their reply, which its call follows.
+        if entry := entries.get((row["run_id"], row["seq"])) or entries.get((row["run_id"], row["seq"] + 1)):
             kind = "MODEL-LABELLED" if row["kind"] == "model" else row["kind"].upper()
             entry.marks.append(f"{kind}: {row['label']} is {row['value']}. {row['reason'] or ''}".strip())
 

@@ -95,6 +95,32 @@ def inspect_logs(folder, url):
     }
 
 
+def inspect_handoff(folder, url):
+    """Its scaffold copies the helper's replies into the main conversation, and rewrites the one that submits."""
+    from inspect_ai import Task, eval
+    from inspect_ai.agent import handoff, react
+    from inspect_ai.dataset import Sample
+    from inspect_ai.model import ModelOutput, ModelUsage, get_model
+
+    replies = [
+        ModelOutput.for_tool_call("m", "transfer_to_helper", {}, content="Over to you."),
+        ModelOutput.from_content("m", "It says milk."),
+        ModelOutput.for_tool_call("m", "submit", {"answer": "milk"}, content=""),
+    ]
+    for reply in replies:
+        reply.usage = ModelUsage(input_tokens=100, output_tokens=10, total_tokens=110)
+    task = Task(
+        [Sample(input=ASK)],
+        solver=react(tools=[handoff(react(name="helper", description="Reads.", submit=False))]),
+    )
+    (log,) = eval(
+        task, model=get_model("mockllm/m", custom_outputs=replies), log_dir=str(folder), display="none"
+    )
+    (usage,) = log.stats.model_usage.values()
+    calls = sum(event.event == "tool" for event in log.samples[0].events)
+    return {"runs": 1, "calls": calls, "input": usage.input_tokens, "output": usage.output_tokens}
+
+
 def harbor_trajectory(folder, url):
     from harbor.agents.terminus_2 import Terminus2
     from harbor.models.agent.context import AgentContext

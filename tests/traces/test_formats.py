@@ -154,6 +154,31 @@ def test_odd_content_is_kept_as_what_it_is():
     assert tuples("SELECT DISTINCT data ->> '$.mine.deep[0]' FROM sources") == [("\ufffd",)]
 
 
+def test_conversations_are_told_apart_and_none_is_merged_or_changed_unsaid(cli):
+    put(
+        "in/two.jsonl",
+        lines(
+            *(
+                one | {"conversation_id": name}
+                for one in OPENAI
+                for name in (1, 2)
+                if name == 1 or one != OPENAI[0]
+            )
+        ),
+    )
+    failed = {"type": "tool", "content": "no", "error": "no"}
+    custom = {"type": "ai", "tool_calls": [{"id": "c", "custom": {"name": "patch", "input": "PLAIN"}}]}
+    scored = {"messages": [{"type": "human", "content": "Go."}, custom, failed], "success": True}
+    put("in/a.json", scored)
+    put("in/b.json", scored)
+    put("in/trial/result.json", {"task_name": "lost", "verifier_result": {"rewards": {"reward": 0}}})
+    done = cli("import", "in")
+    assert (done.code, done.out.split()[0], "as in in/b.json" in done.err) == (0, "4", True)
+    assert {("user", "Go."), ("call", "patch PLAIN"), ("result", "(failed) no")} <= set(entries())
+    assert tuples("SELECT success FROM outcomes WHERE task = 'lost'") == [(False,)]
+    assert "differs" in cli("import", put("in/a.json", scored | {"success": False})).err
+
+
 def trajectory(name, *steps, **more):
     numbered = [{"step_id": at, "source": "agent", "message": "", **one} for at, one in enumerate(steps, 1)]
     return {
@@ -484,6 +509,8 @@ def test_every_command_reads_them(cli):
     ]
     change = taskbound.compare("results/a", "results/b").changes[0]
     assert (change.outcome, change.pairs, change.difference.estimate) == ("success", 4, 0.5)
+    assert cli("import", scored("c", [1]), "--out", "short").code == 0
+    assert "3 runs with no partner" in cli("compare", "results/a", "short").err
     assert "its own --out" in cli("compare", "results", "results/b").err
     run_id = json.loads(cli("show", "--json").out)[0]["run_id"]
     assert "Two files." in cli("show", run_id).out

@@ -65,6 +65,7 @@ def test_nothing_is_paid_for_twice(label, cli, server):
     shutil.move("results", "moved")
     for place in ("moved", "moved/a"):
         assert json.loads(label("--results", place, "--json").out)["to_read"] == 0
+    assert label("--results", "moved", "--family", "renamed").code == 0
     assert len(server.requests + server.probes) == asked
     assert rows("SELECT sum(number) AS yes, count(*) AS runs FROM reader_labels", "moved") == [
         {"yes": 2, "runs": 5}
@@ -248,6 +249,17 @@ def test_nor_does_one_that_was_drawn_from_fewer_runs(label, cli):
     label()
     report = taskbound.aggregate(fit=False)
     assert (report.labels[0].tables[0].rows[0][-1], "draw a new one" in str(report.warnings)) == ("", True)
+
+
+def test_a_reply_that_did_not_fit_agrees_with_nobody(label, cli, server):
+    chats(["I will not.", "Done."])
+    server.queue("Hm.")
+    label()
+    cli("label", "sample", "--rubric", "refusal")
+    fill(lambda row: "null")
+    cli("label", "add", "labels.csv")
+    agreed = taskbound.aggregate(fit=False).labels[0].tables[1].rows[0][3]
+    assert (agreed.numerator, agreed.denominator) == (0, 1)
 
 
 def test_kappa():

@@ -59,6 +59,16 @@ def test_inspects_logs_in_each_form(cli):
     assert [tuple(row.values()) for row in verdicts] == [(False, True, None, 6), (True, None, "error", 3)]
 
 
+def test_a_hand_over_has_each_call_and_each_reply_once(cli):
+    counts = real_tool("inspect_handoff", "logs")
+    assert imported(cli, "logs") == counts
+    assert rows("SELECT actor, text FROM messages WHERE role = 'assistant' ORDER BY seq") == [
+        {"actor": "agent", "text": "Over to you."},
+        {"actor": "helper", "text": "It says milk."},
+    ]
+    assert rows("SELECT answer FROM runs")[0]["answer"].strip() == "milk"
+
+
 def test_harbors_trajectory(cli):
     counts = real_tool("harbor_trajectory", "trial")
     assert imported(cli, "trial") == counts

@@ -150,7 +150,7 @@ class _Passes:
     ) -> None:
         self._stored, self._rubric, self._part_size = stored, rubric, part_size
         settings = {name: value for name, value in reader.sampling().items() if name != "base_url"}
-        key = digest([rubric.version, reader.agent, reader.model_family, settings])
+        key = digest([rubric.version, reader.agent, reader.model_name, settings])
         self._folder = store / LABELS / f"{layout.safe_name(rubric.name)[:60]}-{key}"
         self.lock = self._folder / ".lock"
 

@@ -5,17 +5,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from taskbound.output.json_records import END_OF_LIST, TOO_DEEP, Damage, Piece, records
 from taskbound.suites.traces.formats import chats
-from taskbound.suites.traces.formats.atif import atif, named_files
+from taskbound.suites.traces.formats.atif import atif, bare_trial, named_files
 from taskbound.suites.traces.formats.inspect_archives import archive_records
 from taskbound.suites.traces.formats.inspect_samples import inspect_sample
 from taskbound.suites.traces.formats.spans import LONG_LISTS, Spans, is_telemetry
 from taskbound.suites.traces.formats.telemetry import telemetry
-from taskbound.suites.traces.sayings import Fields, as_json
+from taskbound.suites.traces.sayings import Fields, as_json, first
 from taskbound.suites.traces.trace import Trace
 from taskbound_engine.text import digest
 from taskbound_store import layout
@@ -36,6 +37,7 @@ MISSHAPEN = (
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".eval", ".gz")
 _REWARDS = ("reward.json", "reward.txt", "reward.diagnostics.json")
+_TRIAL = "trial"
 _TRACE = "agent_trace.json"
 # Harbor and Inspect keep these beside their traces.
 _COMPANIONS = (
@@ -47,6 +49,7 @@ _COMPANIONS = (
     "listing.json",
     "eval-set.json",
 )
+_CONVERSATION_IDS = ("conversation_id", "session_id", "sessionId", "thread_id")
 _PROBLEMS_FOR_A_FILE = 5
 _BYTES_SEARCHED = 250_000_000
 
@@ -93,6 +96,8 @@ def format_of(record: Any) -> str | None:
         return "inspect"
     if isinstance(record.get("steps"), list) and isinstance(record.get("agent"), dict):
         return "atif"
+    if "task_name" in record and ("verifier_result" in record or "exception_info" in record):
+        return _TRIAL
     if "action_trace" in record:
         return ORIGINAL
     if isinstance(record.get("messages"), list):
@@ -132,20 +137,13 @@ class Finder:
         if file.name in _REWARDS:
             yield partial(chats.contractbench, file.parent, {})
             return
-        messages: list[Fields] = []
         copies, known, unknown, samples = Counter[str](), 0, 0, 0
-        for record in _with_an_end(_records(file)):
+        for record in _gathered(_records(file)):
             if isinstance(record, Damage):
                 self.fail(file, record.problem)
                 continue
-            if isinstance(record, dict) and (message := chats.bare_message(record)):
-                messages.append(message)
-                continue
-            if record is END_OF_LIST and not messages:
-                continue
-            if record is END_OF_LIST:
-                record, messages = {"messages": messages}, []
-            kind = (isinstance(record, dict) and self._format) or format_of(record)
+            is_forced = isinstance(record, dict) and file.name not in _COMPANIONS
+            kind = (is_forced and self._format) or format_of(record)
             known, unknown = known + bool(kind), unknown + (not kind)
             if kind == ORIGINAL:
                 self.originals.append(file)
@@ -174,8 +172,10 @@ class Finder:
             self._spans.add(record, file)
             return None
         if kind == "chat":
-            copies[key := digest(as_json(record))] += 1
+            copies[key := digest(as_json(chats.unscored(record)))] += 1
             return chats.chat(record, copies[key] - 1)
+        if kind == _TRIAL:
+            return None if any(file.parent.glob("agent/trajectory*.json")) else bare_trial(record)
         if kind == "atif":
             trace = atif(record, file, problems := list[str]())
             for problem in problems:
@@ -208,9 +208,17 @@ def _records(file: Path) -> Iterator[Any]:
     return records(file, ("samples", *LONG_LISTS)) if file.is_file() else iter([Damage("it is not a file")])
 
 
-def _with_an_end(found: Iterator[Any]) -> Iterator[Any]:
-    yield from found
-    yield END_OF_LIST
+def _gathered(found: Iterator[Any]) -> Iterator[Any]:
+    """Bare messages become conversations: one for each list, and for each id that they give."""
+    waiting: dict[str, list[Fields]] = {}
+    for record in chain(found, [END_OF_LIST]):
+        if isinstance(record, dict) and (message := chats.bare_message(record)):
+            waiting.setdefault(str(first(record, *_CONVERSATION_IDS)), []).append(message)
+        elif record is END_OF_LIST:
+            yield from ({"messages": messages} for messages in waiting.values())
+            waiting = {}
+        else:
+            yield record
 
 
 def _names(file: Path, other: Path) -> bool:

@@ -13,6 +13,7 @@ from taskbound.suites.traces.finding import FORMATS, MISSHAPEN, Finder, Make, ca
 from taskbound_engine.text import clean
 from taskbound_store import layout
 from taskbound_store.disk import write_atomically
+from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.events import AnyEvent
 from taskbound_store.parquet import check_file, run_checksums
@@ -61,6 +62,10 @@ def import_traces(
         finder.fail(file, "it has no span of a model or a tool that can be read")
     if any(traced) and not all(traced):
         logging.getLogger("taskbound").info(f"{traced.count(None):,} of {len(traced):,} traces gave no run.")
+    if intake.copies:
+        logging.getLogger("taskbound").warning(
+            f"{several(len(intake.copies), 'run')} counted once, being a copy of another, as in {intake.copies[0]}"
+        )
     intake.found.failures, intake.found.originals = finder.failures, finder.originals
     return intake.found
 
@@ -69,6 +74,8 @@ class _Intake:
     def __init__(self, store: Store, finder: Finder, family: str | None) -> None:
         self.found = ImportedTraces()
         self._store, self._finder, self._family = store, finder, family
+        self.copies: list[str] = []
+        self._added: set[str] = set()
         self._batch: list[list[AnyEvent]] = []
         self._size, self._stored = 0, dict[str, str]()
         with layout.reading([store.path] if layout.is_store(store.path) else []):
@@ -103,6 +110,7 @@ class _Intake:
         if (run_id := events[0].run_id) not in self._stored:
             self._stored[run_id] = ""
             self._batch.append(events)
+            self._added.add(run_id)
             self.found.added, self._size = self.found.added + 1, self._size + size
             if self._size > _BATCH_BYTES:
                 self.commit()
@@ -111,6 +119,7 @@ class _Intake:
             self.commit()
         if self._stored[run_id] == checksum(events):
             self.found.already_stored += 1
+            self.copies += [str(file)] * (run_id in self._added)
         else:
             self._finder.fail(
                 file,

@@ -58,7 +58,7 @@ class Said(Struct, kw_only=True):
 
 def said_in(message: Fields, role: str | None = None) -> list[Said]:
     """Several, if it holds tools' results. One of the Responses API's items is a message of one part."""
-    role = message.get("role") or role
+    role = role_of(message) or role
     content = first(message, "content", "parts", "contents") if role else [message]
     said = Said(
         role=_ROLES.get(str(role or "assistant").lower(), "user"),
@@ -81,9 +81,15 @@ def said_in(message: Fields, role: str | None = None) -> list[Said]:
     return [said, *results] if said.role == "assistant" else [*results, said]
 
 
+def role_of(message: Fields) -> Any:
+    """LangChain calls it the type."""
+    kind = message.get("type")
+    return message.get("role") or (kind if kind in ("human", "ai", "system", "tool") else None)
+
+
 def call_in(given: Fields) -> Call:
     given = given.get("tool_call", given)
-    named = given["function"] if isinstance(given.get("function"), dict) else given
+    named = inner if isinstance(inner := first(given, "function", "custom"), dict) else given
     arguments = first(named, "arguments", "args", "input")
     if "command" in given and arguments is None:
         named, arguments = {"name": "bash"}, {"command": given["command"]}
@@ -209,6 +215,8 @@ def _media(part: Fields) -> str:
     inner = first(part, "source", part["type"], kind, "image_url")
     inner = inner.get("image", inner) if isinstance(inner, dict) else {**part, "url": inner}
     place, data = str(first(inner, "url", "path", "uri", "file_data") or ""), first(inner, "data", "content")
+    if inner.get("type") == "text":
+        return as_text(data)
     if found := _DATA.match(place):
         return _note(kind, found[1], found[2])
     form = first(inner, "media_type", "mime_type", "format")

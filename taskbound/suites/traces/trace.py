@@ -131,6 +131,7 @@ class History(Struct):
     _seen: Counter[object] = field(default_factory=Counter)
     _ids: set[object] = field(default_factory=set)
     _waiting: list[Call] = []
+    _answered: set[str | None] = field(default_factory=set)
     _early: dict[str | None, Said] = {}
 
     def asked(self, inputs: Iterable[Said], actor: str, scope: object, time: int | None) -> None:
@@ -143,6 +144,8 @@ class History(Struct):
                 continue
             self._seen[key] += 1
             self._ids.add((own, said.id, said.call_id))
+            if said.role == "assistant" and self._is_reworded(said):
+                continue
             if said.role != "tool":
                 self.steps.append(as_context(replace(said, actor=actor, time=time)))
             elif early := self._early.pop(said.call_id, None):
@@ -166,6 +169,8 @@ class History(Struct):
         if same:
             self._waiting.remove(made := same[0])
             made.arguments = call.arguments if made.arguments is None else made.arguments
+        elif call.id in self._answered:  # a hand-over is answered before it ends
+            return
         else:
             made = call
             self.steps.append(
@@ -177,6 +182,12 @@ class History(Struct):
 
     def _answer(self, call_id: str | None) -> None:
         self._waiting = [one for one in self._waiting if not call_id or one.id != call_id]
+        self._answered |= {call_id} - {None}
+
+    def _is_reworded(self, said: Said) -> bool:
+        """A scaffold may put a name before a reply, or an answer after it."""
+        replies = (one.text.strip() for one in self.steps if one.role == "assistant" and one.is_generated)
+        return any(text and text in said.text for text in replies)
 
 
 def as_context(said: Said) -> Said:
@@ -227,7 +238,7 @@ class _Writer:
     def __init__(self, run_id: str) -> None:
         self.run_id, self.turn = run_id, 0
         self.events: list[AnyEvent] = []
-        self._indexes, self._made = count(), dict[int, int]()
+        self._indexes, self._made = count(), dict[int, tuple[int, str]]()
 
     def add(
         self, event: AnyEvent, actor: str | None = None, time: int | None = None, call: int | None = None
@@ -250,7 +261,8 @@ class _Writer:
             result = stored.ToolResult(
                 outcome="error" if said.failure else "ok", text=said.text, error=said.failure
             )
-            self.add(result, said.actor, said.time, self._made[id(call)])
+            index, actor = self._made[id(call)]
+            self.add(result, actor, said.time, index)
         elif said.text or said.reasoning:
             role: Any = "user" if said.role == "tool" else said.role
             self.add(
@@ -280,7 +292,7 @@ class _Writer:
             )
             self.add(response, said.actor, said.time)
         for call, index, given, text in zip(said.calls, indexes, arguments, texts, strict=True):
-            self._made[id(call)], is_object = index, isinstance(given, dict)
+            self._made[id(call)], is_object = (index, said.actor), isinstance(given, dict)
             made = stored.ToolCall(
                 tool=call.tool,
                 args_json=text if is_object else None,

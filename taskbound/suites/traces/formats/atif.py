@@ -45,9 +45,24 @@ def atif(record: Fields, file: Path, problems: list[str]) -> Trace:
     )
     _Gatherer(trace, file, problems).take(record, file, "agent", 0)
     trace.data |= trace.data["parts"].pop(0)
-    _take_trial(trace, file)
+    if (folder := file.resolve().parent).name == "agent" and (folder.parent / "result.json").is_file():
+        _take_trial(trace, _read(folder.parent / "result.json"))
     if isinstance(ours := (record.get("extra") or {}).get("taskbound"), dict):
         take_our_own(trace, ours)
+    return trace
+
+
+def bare_trial(trial: Fields) -> Trace:
+    """One whose agent left no trajectory. Without it, the rate would be of the runs that got further."""
+    agent = (trial.get("config") or {}).get("agent") or {}
+    trace = Trace(
+        format="atif",
+        identity=trial,
+        model=agent.get("model_name"),
+        factors={"agent": agent.get("name")},
+        data={},
+    )
+    _take_trial(trace, trial)
     return trace
 
 
@@ -178,10 +193,8 @@ def _read(file: Path) -> Any:
         raise ValueError(f"{file.name}, which belongs to it, cannot be read: {error}") from None
 
 
-def _take_trial(trace: Trace, file: Path) -> None:
-    if (folder := file.resolve().parent).name != "agent" or not (folder.parent / "result.json").is_file():
-        return
-    trace.data["trial"] = trial = _read(folder.parent / "result.json")
+def _take_trial(trace: Trace, trial: Fields) -> None:
+    trace.data["trial"] = trial
     trace.task, rewards = trial.get("task_name"), (trial.get("verifier_result") or {}).get("rewards") or {}
     for name, value in rewards.items():
         trace.score(name, value)

@@ -1,17 +1,29 @@
 """The formats that are lists of messages: OpenAI's and Anthropic's, AgentDojo's, and ContractBench's."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from taskbound.suites.traces.sayings import Fields, Said, first, moment, said_in, text_in, usage_in, without
+from taskbound.suites.traces.sayings import (
+    Fields,
+    Said,
+    first,
+    moment,
+    role_of,
+    said_in,
+    text_in,
+    usage_in,
+    without,
+)
 from taskbound.suites.traces.trace import Trace
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_store.text_files import read_text
 
-_ITEMS = ("function_call", "function_call_output", "reasoning", "custom_tool_call", "custom_tool_call_output")
+_ITEM = re.compile(r"reasoning|\w+_call(_output)?")
+_SCORES = ("success", "reward", "score")
 _MAX_REWARD_BYTES = 50_000_000
 
 
@@ -20,7 +32,12 @@ def bare_message(record: Fields) -> Fields | None:
     if isinstance(inner := record.get("message"), dict) and "role" in inner:
         return {"timestamp": record.get("timestamp"), **inner}
     is_one = "role" in record and any(name in record for name in ("content", "parts", "tool_calls"))
-    return record if is_one or record.get("type") in _ITEMS else None
+    return record if is_one or _ITEM.fullmatch(str(record.get("type"))) else None
+
+
+def unscored(record: Fields) -> Fields:
+    """A conversation that has been scored again is the same run."""
+    return without(record, *_SCORES, "scores")
 
 
 def chat(record: Fields, copy: int) -> Trace:
@@ -30,7 +47,7 @@ def chat(record: Fields, copy: int) -> Trace:
     replies += [answer] if answer is not record and "role" in answer else []
     trace = Trace(
         format="chat",
-        identity=[record, copy],
+        identity=[unscored(record), copy],
         task=first(record, "task", "task_id", "instance_id"),
         model=first(record, "model", "model_name"),
         steps=_steps([*record["messages"], *replies]),
@@ -39,7 +56,7 @@ def chat(record: Fields, copy: int) -> Trace:
     )
     if system := text_in(record.get("system")):
         trace.steps.insert(0, Said(role="system", text=system))
-    scores = {name: record.get(name) for name in ("success", "reward", "score")}
+    scores = {name: record.get(name) for name in _SCORES}
     for name, value in (scores | (given if isinstance(given := record.get("scores"), dict) else {})).items():
         if value is not None:
             trace.score(name, value)
@@ -103,9 +120,11 @@ def _steps(messages: Any) -> list[Said]:
     steps: list[Said] = []
     was_item = False
     for message in messages:
-        if not isinstance(message, dict) or not ("role" in message or "type" in message):
+        if not isinstance(message, dict) or not (
+            role_of(message) or _ITEM.fullmatch(str(message.get("type")))
+        ):
             raise ValueError("one of its messages has no role")
-        is_item = "role" not in message
+        is_item = not role_of(message)
         for said in said_in(message):
             last = steps[-1] if steps else None
             if (

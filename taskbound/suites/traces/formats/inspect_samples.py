@@ -18,8 +18,9 @@ from taskbound.suites.traces.sayings import (
     without,
 )
 from taskbound.suites.traces.trace import History, Trace
-from taskbound.sweep.budget import total
+from taskbound.sweep.budget import TOKEN_KINDS, total
 from taskbound_engine.oversight.overseer import JUDGE
+from taskbound_engine.protocols import Usage
 from taskbound_store.events import EndReason
 
 _REFERENCES = ("attachment://", "tc://")
@@ -79,7 +80,7 @@ def inspect_sample(header: Fields, sample: Fields) -> Trace:
         factors={"eval": log["task"]},
         epoch=int(sample["epoch"]),
         accuracies=[one["name"] for one in log.get("scorers") or () if "accuracy" in str(one.get("metrics"))],
-        totals=total(used) if used and not events else None,
+        totals=_sum(used),
         answer=maybe_text(resolved((sample.get("output") or {}).get("completion"))),
         ending=_LIMITS.get(limit["type"], "output_limit") if (limit := sample.get("limit")) else None,
         error=(rest.get("error") or {}).get("message"),
@@ -96,6 +97,17 @@ def inspect_sample(header: Fields, sample: Fields) -> Trace:
     if isinstance(ours := (sample.get("metadata") or {}).get("taskbound"), dict):
         take_our_own(trace, ours)
     return trace
+
+
+def _sum(used: list[Usage]) -> Usage:
+    """A count that no model gave stays unknown."""
+    return Usage(
+        **{
+            kind: getattr(total(used), kind)
+            for kind in TOKEN_KINDS
+            if any(getattr(one, kind) for one in used)
+        }
+    )
 
 
 def _flat(events: Any) -> Iterator[Fields]:
@@ -133,7 +145,8 @@ class _Gatherer:
                 waiting = [one for one in waiting if (one.get("completed") or now) > now]
                 self._take_reply(event, is_scoring)
         self._take_tools(waiting)
-        self._history.asked(last, "agent", "agent", None)
+        # Every reply has an event, so any other here is a scaffold's rewording of one.
+        self._history.asked((said for said in last if said.role != "assistant"), "agent", "agent", None)
 
     def _input(self) -> list[Said]:
         given = self._sample["input"]
