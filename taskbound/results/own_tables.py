@@ -9,7 +9,7 @@ import pyarrow as pa
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Session
 
-_MISSING = ("", "NA", "NULL", "NaN")
+_MISSING = ("", "NA", "n/a", "N/A", "NULL", "NaN")
 
 
 def named_files(given: Iterable[str]) -> dict[str, pa.Table]:
@@ -65,7 +65,13 @@ def _json_rows(file: Path) -> list[dict[str, Any]]:
 def _csv_rows(file: Path) -> list[dict[str, Any]]:
     from taskbound.output.spreadsheets import read_csv
 
-    return [{name: cell or None for name, cell in row.cells.items() if name} for row in read_csv(file, ())]
+    rows = read_csv(file, ())
+    # The first column may be a frame's index, which has no heading.
+    for row in (row for row in rows if row.cells.get("") and next(iter(row.cells))):
+        raise InputError(
+            f"{file}, row {row.number}: a cell has no heading. Put all the headings in the first row"
+        )
+    return [{name: cell or None for name, cell in row.cells.items() if name} for row in rows]
 
 
 def _typed(column: Any) -> Any:

@@ -416,6 +416,7 @@ def test_damaged_and_unfinished_files_are_named_and_the_rest_come_in(cli):
         "nothing.json": ("", "empty"),
         "other.json": ({"a": 1}, "none of the formats"),
         "shape.json": ({"messages": [1]}, "no role"),
+        "role.json": ({"messages": [{"role": "asistant", "content": ""}]}, "unknown role 'asistant'"),
         "deep.json": ("[" * 100_000, "nested more than 100"),
         "nested.json": ('{"messages": [], "a": ' + "[" * 200 + "]" * 200 + "}", "nested more than 100"),
         "dojo.json": ({"suite_name": "s", "user_task_id": "u", "messages": []}, "unfinished"),

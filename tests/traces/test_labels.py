@@ -326,6 +326,7 @@ def test_your_own_table_joins(name, content, cli):
 def test_a_query_with_tables_still_writes_and_reads_nothing_else(cli):
     chats(["a"])
     Path("a.csv").write_text("a,b\n1,2\n")
+    Path("titled.csv").write_text("A title,,\na,b,c\n1,2,3\n")
     Path("twice.csv").write_text("a,a\n1,2\n")
     for query, given_as, words in (
         ("DELETE FROM a", "a.csv", "only a query that reads"),
@@ -334,6 +335,7 @@ def test_a_query_with_tables_still_writes_and_reads_nothing_else(cli):
         ("FROM a", "outcomes=a.csv", "no view's name"),
         ("FROM a", 'a"b=a.csv', "cannot be called"),
         ("FROM a", "a=none.csv", "none.csv is not a file"),
+        ("FROM a", "a=titled.csv", "has no heading"),
         ("FROM a", "a=twice.csv", "twice"),
     ):
         assert ((done := cli("sql", query, "--with", given_as)).code, words in done.err) == (2, True), done

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from taskbound.output.files import strict
 from taskbound_engine.protocols import Usage
@@ -16,6 +17,7 @@ Fields = Mapping[str, Any]
 
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "agent", "model", "ai"), "assistant"),
     **dict.fromkeys(("tool", "function", "ipython"), "tool"),
 }
@@ -58,10 +60,12 @@ class Said(Struct, kw_only=True):
 
 def said_in(message: Fields, role: str | None = None) -> list[Said]:
     """Several, if it holds tools' results. One of the Responses API's items is a message of one part."""
-    role = role_of(message) or role
+    usual, role = role, role_of(message) or role
+    if (known := _ROLES.get(str(role or "assistant").strip().lower(), usual)) is None:
+        raise ValueError(f"a message has the unknown role {str(role)[:50]!r}")
     content = first(message, "content", "parts", "contents") if role else [message]
     said = Said(
-        role=_ROLES.get(str(role or "assistant").lower(), "user"),
+        role=known,
         id=maybe_text(message.get("id")) if role else None,
         call_id=maybe_text(first(message, "tool_call_id", "call_id")) if role else None,
         reasoning=maybe_text(first(message, "reasoning_content", "reasoning")),
@@ -74,11 +78,20 @@ def said_in(message: Fields, role: str | None = None) -> list[Said]:
     results = _take_parts(said, content if content is not None else message.get("refusal"))
     given = message.get("tool_calls") or [message.get("function_call")]
     said.calls += [call_in(one) for one in given if one]
+    if said.calls and said.role != "assistant":
+        said = as_context(said)
     for one in results:
         one.time = said.time
     if results and not (said.text or said.calls or said.reasoning):
         return results
     return [said, *results] if said.role == "assistant" else [*results, said]
+
+
+def as_context(said: Said) -> Said:
+    """Its calls were made elsewhere, so here they are only words."""
+    calls = (f"[called {call.tool} {as_text(call.arguments)}]" for call in said.calls)
+    text = "\n".join(filter(None, (said.text, *calls))) if said.calls else said.text
+    return replace(said, text=text, calls=[], usage=None, is_generated=False)
 
 
 def role_of(message: Fields) -> Any:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
-from taskbound.suites.traces.sayings import Call, Said, as_json, as_text, maybe_text
+from taskbound.suites.traces.sayings import Call, Said, as_context, as_json, as_text, maybe_text
 from taskbound_engine.oversight.overseer import JUDGE
 from taskbound_engine.protocols import Usage
 from taskbound_engine.text import digest
@@ -188,13 +188,6 @@ class History(Struct):
         """A scaffold may put a name before a reply, or an answer after it."""
         replies = (one.text.strip() for one in self.steps if one.role == "assistant" and one.is_generated)
         return any(text and text in said.text for text in replies)
-
-
-def as_context(said: Said) -> Said:
-    """Its calls were made elsewhere, so here they are only words."""
-    calls = (f"[called {call.tool} {as_text(call.arguments)}]" for call in said.calls)
-    text = "\n".join(filter(None, (said.text, *calls))) if said.calls else said.text
-    return replace(said, text=text, calls=[], usage=None, is_generated=False)
 
 
 def parsed(arguments: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 from taskbound.suites.traces.sayings import (
     Fields,
     Said,
+    as_context,
     as_text,
     call_in,
     maybe_text,
@@ -17,7 +18,7 @@ from taskbound.suites.traces.sayings import (
     usage_in,
     without,
 )
-from taskbound.suites.traces.trace import Trace, as_context
+from taskbound.suites.traces.trace import Trace
 from taskbound_engine.agents.settings import STAND_INS
 from taskbound_engine.oversight.overseer import JUDGE
 from taskbound_store.errors import InputError
