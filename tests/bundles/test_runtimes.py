@@ -1,5 +1,6 @@
 """What a bundle runs on: set-up commands, and images in each form."""
 
+import gzip
 import hashlib
 import io
 import json
@@ -10,6 +11,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
+import pyarrow
 import pytest
 
 from taskbound.suites.bundles.grading.result_files import read_results
@@ -21,9 +23,9 @@ PROGRAMS = ("bash", "awk", "sort", "diff", "dirname", "env", "cat", "ls")
 ONCE = ("--repetitions", 1, "--json")
 
 
-def tar(members, mode="w"):
+def tar(members):
     """A member is its bytes, or the text of a link."""
-    with tarfile.open(fileobj=(packed := io.BytesIO()), mode=mode) as archive:
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
         for name, content in members.items():
             member = tarfile.TarInfo(name)
             if isinstance(content, str):
@@ -49,7 +51,7 @@ def system():
     return found
 
 
-def image(*layers, is_oci=True):
+def image(*layers, is_oci=True, pack=gzip.compress):
     """The archive, and the image's id."""
     settings = json.dumps({"config": {"Env": ["PATH=/usr/bin", "FLAVOUR=tiny"]}}).encode()
     name = "sha256:" + hashlib.sha256(settings).hexdigest()
@@ -63,7 +65,7 @@ def image(*layers, is_oci=True):
         files[f"blobs/sha256/{(digest := hashlib.sha256(data).hexdigest())}"] = data
         return {"digest": f"sha256:{digest}", "size": len(data)}
 
-    manifest = {"config": blob(settings), "layers": [blob(tar(layer, "w:gz")) for layer in layers]}
+    manifest = {"config": blob(settings), "layers": [blob(pack(tar(layer))) for layer in layers]}
     files["index.json"] = json.dumps({"manifests": [blob(json.dumps(manifest).encode())]}).encode()
     return tar(files), name
 
@@ -89,6 +91,21 @@ def test_an_archive_is_the_whole_system_with_its_layers_in_order(is_oci, system,
         True,
         False,
     )
+
+
+def test_an_image_is_the_same_however_it_was_saved(system, cli):
+    def zstd(data):
+        return pyarrow.compress(data, "zstd", asbytes=True)
+
+    (plain, name), (docker, _) = image(system), image(system, is_oci=False)
+    forms = {"layers.tar": image(system, pack=zstd)[0], "a.tgz": gzip.compress(docker), "a.zst": zstd(docker)}
+    write(mine := copied("disk-usage"), forms)
+    with tarfile.open(fileobj=io.BytesIO(plain)) as archive:
+        archive.extractall(mine / "layout", filter="data")
+    for form in (*forms, "layout"):
+        amend(mine, runtime={"image": form})
+        found = answer(cli("bundle", "init", mine, "--home", f"home_{form}", "--json"))
+        assert (found["image"], found["system"].split()[0]) == (name, "Tiny")
 
 
 def test_a_root_folder_has_the_tests_and_the_solver_does_not_see_them(system, cli):
@@ -139,6 +156,7 @@ def test_a_damaged_image_is_named(system, cli):
         (whole[:middle], "no OCI or Docker archive"),
         (whole[:middle] + b"xxxx" + whole[middle + 4 :], "is damaged"),
         (image({"a": b""})[0], "no /bin/bash"),
+        (tar(system), "unpack them and give that folder"),
     ):
         shutil.rmtree("mine", ignore_errors=True)
         write(copied("disk-usage", runtime={"image": "image.tar"}), {"image.tar": archive})

@@ -9,9 +9,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from taskbound.suites.bundles.grading.patching import MAX_PATCH_BYTES, apply
-from taskbound.suites.bundles.runtime.images import inside
 from taskbound.suites.bundles.runtime.machines import HOME, Prepared
 from taskbound.suites.bundles.runtime.repositories import Git, GitError, joined, names, paths_in
+from taskbound.suites.bundles.runtime.saved_images import inside
 from taskbound_engine.protocols import Action, Result, Tool
 from taskbound_engine.sandbox import bubblewrap
 from taskbound_engine.sandbox.bash_tool import command_result

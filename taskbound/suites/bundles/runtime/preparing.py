@@ -16,6 +16,7 @@ from taskbound.suites.bundles.material.bundle_files import Source
 from taskbound.suites.bundles.runtime import images
 from taskbound.suites.bundles.runtime.machines import FACTS, HOME, LENT, USER, Facts, Prepared, copy_folder
 from taskbound.suites.bundles.runtime.repositories import Git, fetch, paths_in
+from taskbound.suites.bundles.runtime.saved_images import Unpacked, inside
 from taskbound_engine.sandbox import bubblewrap
 from taskbound_engine.sandbox.box import new_session
 from taskbound_engine.sandbox.stocking import PYTEST, distribution_files
@@ -139,7 +140,7 @@ def _build(source: Source, folder: Path, home: Path) -> None:
     (folder / FACTS).write_bytes(msgspec.json.encode(facts))
 
 
-def _take_image(source: Source, system: Path, home: Path) -> images.Unpacked:
+def _take_image(source: Source, system: Path, home: Path) -> Unpacked:
     """It is unpacked once for all bundles. One with no set-up shares its files, by hard links."""
 
     def unpack(draft: Path) -> None:
@@ -147,21 +148,21 @@ def _take_image(source: Source, system: Path, home: Path) -> images.Unpacked:
 
     shared = _made_once(home, f"image-{digest(images.fingerprint(source))}", unpack)
     copy_folder(shared / "root", system, linked=not source.manifest.runtime.setup)
-    if not images.inside(system, "/bin/bash").is_file():
+    if not inside(system, "/bin/bash").is_file():
         raise InputError(f"{source.where}: its image has no /bin/bash, which every command needs")
-    if (real := images.inside(system, workdir := source.manifest.runtime.workdir)) != system / workdir[1:]:
+    if (real := inside(system, workdir := source.manifest.runtime.workdir)) != system / workdir[1:]:
         raise InputError(
             f"{source.where}: {workdir} is a link in the image; give /{real.relative_to(system)} as workdir"
         )
     for name in bubblewrap.NETWORK_FILES:  # a link there would lead a mount astray
-        if (place := images.inside(system, str(Path(name).parent)) / Path(name).name).is_symlink():
+        if (place := inside(system, str(Path(name).parent)) / Path(name).name).is_symlink():
             place.unlink()
-    return msgspec.json.decode((shared / FACTS).read_bytes(), type=images.Unpacked)
+    return msgspec.json.decode((shared / FACTS).read_bytes(), type=Unpacked)
 
 
 def _of_image(folder: Path, facts: Facts, git: Git) -> str:
     """The image's workdir may be at another commit, so only what git ignores there, such as a build, is taken."""
-    place, repo = images.inside(folder / "system", facts.workdir), folder / "repo"
+    place, repo = inside(folder / "system", facts.workdir), folder / "repo"
     place.mkdir(parents=True, exist_ok=True)
     paths = set(paths_in(place))
     built = git.ignored(repo, [path for path in paths if not _is_beyond_a_link(repo, path)])
@@ -249,7 +250,7 @@ def _set_up(source: Source, prepared: Prepared, variables: dict[str, str]) -> Fa
 
 def _system(prepared: Prepared) -> str:
     root = prepared.folder / "system" if prepared.facts.is_image else Path("/")
-    file = images.inside(root, "/etc/os-release")
+    file = inside(root, "/etc/os-release")
     named = (
         re.search(r'PRETTY_NAME="?([^"\n]*)', file.read_text(errors="replace")) if file.is_file() else None
     )
