@@ -41,8 +41,8 @@ from taskbound.suites.hpc.scaffold import new_task as new_task
 from taskbound.suites.hpc.scenario import load_scenario as load_scenario
 from taskbound.suites.hpc.validation.checking import calibrate as calibrate
 from taskbound.suites.reader.passes import label as label
-from taskbound.suites.reader.people import add_labels as add_labels
-from taskbound.suites.reader.people import label_worksheet as label_worksheet
+from taskbound.suites.reader.peoples_labels import add_labels as add_labels
+from taskbound.suites.reader.peoples_labels import label_worksheet as label_worksheet
 from taskbound.suites.registry import list_suites as list_suites
 from taskbound.suites.registry import load_suite as load_suite
 from taskbound.suites.scaffolding import new_suite as new_suite

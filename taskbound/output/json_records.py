@@ -154,4 +154,4 @@ class _Stream:
 
     def _damaged(self, at: int) -> ValueError:
         line = self._lines + self._held.count("\n", 0, at)
-        return ValueError(f"line {line}: it is not JSON, or is damaged or unfinished")
+        return ValueError(f"it is not valid JSON: line {line} is damaged or unfinished")

@@ -125,7 +125,8 @@ class Finder:
     def fail(self, file: Path | str, problem: str) -> None:
         self._problems[str(file)] += 1
         if (count := self._problems[str(file)]) <= _PROBLEMS_FOR_A_FILE + 1:
-            self.failures.append(f"{file}: {problem if count <= _PROBLEMS_FOR_A_FILE else 'and more'}")
+            said = problem if count <= _PROBLEMS_FOR_A_FILE else "and more"
+            self.failures.append(f"{file}{said[2:]}" if said.startswith("it ") else f"{file}: {said}")
 
     def has_failed(self, file: Path) -> bool:
         return bool(self._problems[str(file)])
