@@ -116,8 +116,8 @@ def _build(source: Source, folder: Path, home: Path) -> None:
     remove_folders([fetched.folder])
     git, facts = Git.new(folder / "git"), Facts(workdir=manifest.runtime.workdir, is_image=False)
     variables = {"PATH": bubblewrap.SYSTEM_PATH}
-    if images.fingerprint(source):
-        image = _take_image(source, system, home)
+    if fingerprint := images.fingerprint(source):
+        image = _take_image(source, fingerprint, system, home)
         variables |= image.variables
         facts = replace(
             facts, is_image=True, identity={"image": image.digest}, image_files=_of_image(folder, facts, git)
@@ -140,13 +140,13 @@ def _build(source: Source, folder: Path, home: Path) -> None:
     (folder / FACTS).write_bytes(msgspec.json.encode(facts))
 
 
-def _take_image(source: Source, system: Path, home: Path) -> Unpacked:
+def _take_image(source: Source, fingerprint: str, system: Path, home: Path) -> Unpacked:
     """It is unpacked once for all bundles. One with no set-up shares its files, by hard links."""
 
     def unpack(draft: Path) -> None:
         (draft / FACTS).write_bytes(msgspec.json.encode(images.unpack(source, draft / "root")))
 
-    shared = _made_once(home, f"image-{digest(images.fingerprint(source))}", unpack)
+    shared = _made_once(home, f"image-{digest(fingerprint)}", unpack)
     copy_folder(shared / "root", system, linked=not source.manifest.runtime.setup)
     if not inside(system, "/bin/bash").is_file():
         raise InputError(f"{source.where}: its image has no /bin/bash, which every command needs")

@@ -1,6 +1,7 @@
 """An image as OCI or Docker saves it, in an archive or a folder: its id, and its layers laid over one another."""
 
 import hashlib
+import io
 import json
 import os
 import posixpath
@@ -9,6 +10,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -76,23 +78,24 @@ def inside(root: Path, path: str) -> Path:
 
 @contextmanager
 def _opened(saved: Path, scratch: Path | None = None) -> Iterator[Opener]:
-    """An archive is spread out in any `scratch`, since each step back in a packed one reads it from its start."""
+    """A packed archive is spread out in any `scratch`, since each step back in it reads it from its start."""
     if not saved.exists():
         raise InputError(f"the image {saved} does not exist")
 
-    def from_folder(name: str) -> IO[bytes] | None:
-        file = inside(saved if saved.is_dir() else scratch or saved, name)
-        return files.enter_context(file.open("rb")) if file.is_file() else None
+    def from_folder(folder: Path, name: str) -> IO[bytes] | None:
+        return files.enter_context(file.open("rb")) if (file := inside(folder, name)).is_file() else None
 
     try:
         with ExitStack() as files:
             if saved.is_dir():
-                yield from_folder
-            elif scratch:
-                files.enter_context(tarfile.open(saved)).extractall(scratch, filter="data")
-                yield from_folder
+                yield partial(from_folder, saved)
+                return
+            archive = files.enter_context(tarfile.open(saved))
+            is_packed = not isinstance(archive.fileobj, io.BufferedReader)
+            if scratch and is_packed:
+                archive.extractall(scratch, filter="data")
+                yield partial(from_folder, scratch)
             else:
-                archive = files.enter_context(tarfile.open(saved))
                 members = {posixpath.normpath(member.name): member for member in archive}
                 yield lambda name: archive.extractfile(members[name]) if name in members else None
     except _FAULTS as error:
