@@ -430,7 +430,8 @@ def test_damaged_and_unfinished_files_are_named_and_the_rest_come_in(cli):
         "empty.eval": "no samples",
     }
     for name, words in [*said.items(), ("going.eval", "unfinished; its 2")]:
-        assert any(f"in/{name}" in line and words in line for line in done.err.splitlines()), name
+        starts = (f"not imported: in/{name}: ", f"not imported: in/{name} ")
+        assert any(line.startswith(starts) and words in line for line in done.err.splitlines()), name
     archive("in/going.eval", {"header.json": LOG, **samples, "samples/c_epoch_1.json": sample("c")})
     assert "1 run added to results, 2 there already" in cli("import", "in/going.eval").out
     archive(
