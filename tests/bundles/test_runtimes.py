@@ -116,6 +116,7 @@ def test_a_root_folder_has_the_tests_and_the_solver_does_not_see_them(system, cl
     for file in (mine / "root").rglob("*"):
         file.chmod(0o755)
     (mine / "root/bin").symlink_to("usr/bin")
+    write(mine / "root", {"index.json": "{}", "manifest.json": "[]"})  # named as a saved image's are
     shutil.copytree(mine / "source", mine / "root/app")
     subprocess.run(["git", "apply", "../../evaluation/test.patch"], cwd=mine / "root/app", check=True)
     (mine / "evaluation/test.patch").unlink()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -46,7 +47,9 @@ def unpack(source: Source, root: Path) -> Unpacked:
 
 
 def _is_root(place: Path) -> bool:
-    return place.is_dir() and not any((place / name).exists() for name in INDEXES)
+    """A system may have a file named as an image's index, but a saved image has no `bin`."""
+    has_index = any((place / name).exists() for name in INDEXES)
+    return place.is_dir() and (os.path.lexists(place / "bin") or not has_index)
 
 
 def _of_folder(folder: Path, by_content: bool) -> str:
