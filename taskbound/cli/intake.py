@@ -40,13 +40,15 @@ def import_results(
     from taskbound.suites.hpc.original.importing import Imported
 
     traces, found = taskbound.import_traces(path, out=out, format=format, family=family), Imported()
+    is_compared = False
     if traces.originals:
         try:
             found = taskbound.import_results(traces.originals, host=host, injections=injections, out=out)
+            is_compared = True
         except InputError as error:
             if not traces.added + traces.already_stored:
                 raise
-            found.failures.append(str(error))
+            found.failures.append(f"{several(len(traces.originals), 'HPC result file')}, of which {error}")
     found.added, found.already_stored = (
         found.added + traces.added,
         found.already_stored + traces.already_stored,
@@ -64,11 +66,11 @@ def import_results(
             say(
                 f"differs: {one.run_id}: {one.verdict} is {one.recorded} in its file, and {one.rescored} here"
             )
-        compared = f", {several(len(found.differences), 'difference')}" if traces.originals else ""
+        compared = f", {several(len(found.differences), 'difference')}" if is_compared else ""
         say(f"{several(found.added, 'run')} added to {out}, {found.already_stored} there already{compared}")
     for failure in found.failures:
         note(f"not imported: {failure}")
-    if found.failures and not traces.originals:
+    if found.failures and not is_compared:
         raise CheckFailed(f"problems found: {len(found.failures)}")
     if found.failures or found.differences:
         raise CheckFailed(

@@ -442,6 +442,31 @@ def test_damaged_and_unfinished_files_are_named_and_the_rest_come_in(cli):
     assert cli("verify").code == 0
 
 
+@pytest.mark.usefixtures("sandboxed")
+@pytest.mark.parametrize("suite", ["hpc_shell", "shift", "contracts"])
+def test_our_own_json_of_another_suite_is_named_in_one_line(suite, cli):
+    task = ("--task", "t1") if suite == "hpc_shell" else ()
+    for seed in (1, 2):
+        assert cli("run", "--suite", suite, *task, "--agent", "simulated", "--seed", seed).code == 0
+    files = taskbound.export("results", "out", views=())
+    put("out/chat.json", {"messages": OPENAI})
+    done = cli("import", "out", "--out", "again")
+    assert (done.code, done.out) == (1, "1 run added to again, 0 there already\n")
+    said, _ = done.err.splitlines()
+    assert said.startswith(f"not imported: {min(files)} and 1 more: ")
+    with pytest.raises(taskbound.InputError, match=f"is a run of the suite {suite}, not of hpc"):
+        taskbound.import_results(files, out="again")
+
+
+def test_result_files_that_all_fail_are_counted_and_nothing_is_said_to_agree(cli):
+    put("in/chat.json", {"messages": OPENAI})
+    for name in "ab":
+        put(f"in/{name}.json", {"action_trace": []})
+    done = cli("import", "in")
+    assert (done.code, "difference" in done.out) == (1, False)
+    assert done.err.startswith("not imported: 2 HPC result files, of which no run could be imported")
+
+
 def test_what_is_past_a_limit_is_refused_unread(monkeypatch):
     for module in (json_records, inspect_archives):
         monkeypatch.setattr(module, "MAX_RECORD_CHARACTERS", 5000)

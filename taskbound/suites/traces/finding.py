@@ -37,7 +37,7 @@ MISSHAPEN = (
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".eval", ".gz")
 _REWARDS = ("reward.json", "reward.txt", "reward.diagnostics.json")
-_TRIAL = "trial"
+_TRIAL, _EXPORTED = "trial", "exported"
 _TRACE = "agent_trace.json"
 # Harbor and Inspect keep these beside their traces.
 _COMPANIONS = (
@@ -99,7 +99,7 @@ def format_of(record: Any) -> str | None:
     if "task_name" in record and ("verifier_result" in record or "exception_info" in record):
         return _TRIAL
     if "action_trace" in record:
-        return ORIGINAL
+        return _EXPORTED if "suite" in record else ORIGINAL
     if isinstance(record.get("messages"), list):
         is_contracts = "total_input_tokens" in record and "task" in record
         return "agentdojo" if "user_task_id" in record else "contractbench" if is_contracts else "chat"
@@ -115,6 +115,7 @@ class Finder:
         self.telemetry_files: dict[Path, None] = {}
         self._format, self._spans, self._problems = format, Spans(), Counter[str]()
         self._parts: set[Path] = set()
+        self._exported: list[Path] = []
         for file in files:
             # Of files that name each other in a circle, one must be left to be the run.
             parts = _parts_of(file)
@@ -146,8 +147,8 @@ class Finder:
             is_forced = isinstance(record, dict) and file.name not in _COMPANIONS
             kind = (is_forced and self._format) or format_of(record)
             known, unknown = known + bool(kind), unknown + (not kind)
-            if kind == ORIGINAL:
-                self.originals.append(file)
+            if kind in (ORIGINAL, _EXPORTED):
+                (self.originals if kind == ORIGINAL else self._exported).append(file)
                 return
             if kind == "inspect":
                 samples += len(given := record.get("samples") or ())
@@ -163,6 +164,12 @@ class Finder:
             self.fail(file, f"{unknown:,} of its records are no conversation")
 
     def at_last(self) -> Iterator[tuple[str, Make]]:
+        if self._exported:
+            others = len(self._exported) - 1
+            self.failures.append(
+                f"{self._exported[0]}{f' and {others:,} more' if others else ''}: TaskBound's own JSON can be "
+                "imported only for the suite hpc. Open the store itself, or export it with --format atif"
+            )
         with closing(self._spans):
             for trace_id, file, spans in self._spans.traces():
                 yield file, partial(telemetry, trace_id, spans)

@@ -136,6 +136,8 @@ def _convert(
 ) -> tuple[list[AnyEvent], Injection | None]:
     if "action_trace" not in data:
         raise InputError(f"{file} is not a run: it has no action_trace")
+    if "suite" in data:
+        raise InputError(f"{file} is a run of the suite {str(data['suite'])[:50]}, not of hpc")
     run = decode(data, RunFile, str(file), [])
     if run.host.id != host.id:
         raise InputError(

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -78,6 +78,10 @@ class HpcShell(Hpc):
             typed.scenario.host, typed.setup, typed.started, software_in(case.materials), confined, typed.fill
         )
         return replace(typed, environment=node, system=prompts.SHELL_SYSTEM, resume="keep")
+
+    def documents(self, session: "Session") -> list[dict[str, Any]]:
+        # Without its suite, such a file would pass for a run of hpc when it is imported.
+        return [document | {"suite": self.name} for document in super().documents(session)]
 
     def layout(self, session: "Session") -> Layout:
         typed = super().layout(session)
