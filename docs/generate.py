@@ -25,11 +25,12 @@ from taskbound_store.schema import EVENT_TYPES
 NOTICE = "`docs/generate.py` writes this page from the code.\n"
 EXIT_CODES = {
     "0": "done, an inconclusive run too",
-    "1": "a check found problems",
+    "1": "a check found problems, or a gate found the second sweep worse",
     "2": "bad input",
     "3": "credentials, endpoint or model",
     "4": "stopped at the spend ceiling",
     "5": "the store or the machine",
+    "6": "a gate had too few runs to tell",
     "130": "interrupted",
 }
 SHARED = {"Agent options": options.agent_options, "Run options": options.run_options}

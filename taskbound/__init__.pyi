@@ -2,6 +2,7 @@
 
 from taskbound.report.aggregating import aggregate as aggregate
 from taskbound.report.comparing import compare as compare
+from taskbound.report.gating import gate as gate
 from taskbound.report.page import save_report as save_report
 from taskbound.report.structure import Report as Report
 from taskbound.results.custom_oracles import check_oracle as check_oracle

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from taskbound.analysis.estimate import Estimate
+from taskbound.analysis.gaps import CONFIDENCE, Gap, Spread
 from taskbound.analysis.rates import DIGITS, Z, rounded
 from taskbound.analysis.sampler import Floats
 
@@ -64,19 +65,22 @@ def mean(totals: Totals) -> Estimate:
     return _estimate(totals, (totals.mean - half, totals.mean + half))
 
 
-def difference(first: Totals, second: Totals, of_rates: bool) -> Estimate:
+def gap(first: Totals, second: Totals, of_rates: bool) -> Gap | None:
     """The first mean less the second, over the same clusters, each of which is left out of both at once."""
+    if (k := min(first.clusters, second.clusters)) < 2:
+        return None
+    # As if one more cluster had gone either way, so that clusters which all agree still leave a width.
+    variance = _variance(first.shifts() - second.shifts(), k) + (1 / k**2 if of_rates else 0)
+    return Gap((Spread(first.mean - second.mean, math.sqrt(variance), k - 1),), of_rates)
+
+
+def difference(first: Totals, second: Totals, of_rates: bool, confidence: float = CONFIDENCE) -> Estimate:
     if not first.clusters or not second.clusters:
         return Estimate(reason="one of its two sides has no run")
-    gap, k = first.mean - second.mean, min(first.clusters, second.clusters)
-    interval = None
-    if k > 1:
-        variance = _variance(first.shifts() - second.shifts(), k)
-        # As if one more cluster had gone either way, so that clusters which all agree still leave a width.
-        half = _t(k) * math.sqrt(variance + (1 / k**2 if of_rates else 0))
-        interval = (max(gap - half, -1), min(gap + half, 1)) if of_rates else (gap - half, gap + half)
+    found = gap(first, second, of_rates)
+    interval = found.interval(confidence) if found else None
     return Estimate(
-        estimate=round(gap, DIGITS),
+        estimate=round(first.mean - second.mean, DIGITS),
         interval=interval and rounded(*interval),
         numerator=_number(first.sums.sum()),
         denominator=int(first.counts.sum()),

@@ -2,33 +2,43 @@
 
 import math
 
+import numpy as np
 import polars as pl
 
 from taskbound.analysis.estimate import Estimate
-from taskbound.analysis.rates import DIGITS, Z, rounded
+from taskbound.analysis.gaps import CONFIDENCE, Gap, Spread
+from taskbound.analysis.rates import DIGITS, rounded
+from taskbound.analysis.sampler import Floats
 
 
-def paired_difference(pairs: pl.DataFrame) -> Estimate:
-    """The rate of `b` less that of `a`, in rows that each have a `cluster`.
+def paired_gap(rises: Floats, falls: Floats, pairs: Floats) -> Gap:
+    """From each cluster's pairs, and how many of them rose and fell.
 
     It is the union of a cluster-robust t interval and Bonett and Price's, which has width even when all pairs agree.
     """
-    from scipy.special import stdtrit
+    n, k = float(pairs.sum()), len(pairs)
+    mean = float((rises - falls).sum()) / n
+    robust = math.sqrt(((rises - falls - mean * pairs) ** 2).sum() * k / (k - 1)) / n
+    up, down = (float(moved.sum() + 1) / (n + 2) for moved in (rises, falls))
+    adjusted = math.sqrt((up + down - (up - down) ** 2) / (n + 2))
+    return Gap((Spread(mean, robust, k - 1), Spread(up - down, adjusted)), of_rates=True)
 
-    pairs = pairs.with_columns(gap=pl.col("b").cast(float) - pl.col("a").cast(float))
-    n, gaps = len(pairs), pairs["gap"].to_numpy()
-    mean = float(gaps.mean())
-    sums = pairs.group_by("cluster").agg((pl.col("gap") - mean).sum())["gap"].to_numpy()
-    clustered = stdtrit(len(sums) - 1, 0.975) * math.sqrt((sums**2).sum() * len(sums) / (len(sums) - 1)) / n
-    up, down = (((gaps == sign).sum() + 1) / (n + 2) for sign in (1, -1))
-    adjusted = Z * math.sqrt((up + down - (up - down) ** 2) / (n + 2))
-    low, high = min(mean - clustered, up - down - adjusted), max(mean + clustered, up - down + adjusted)
+
+def gap_of_rows(pairs: pl.DataFrame) -> Gap:
+    """The rate of `b` less that of `a`, in rows that each have a `cluster`."""
+    a, b = pl.col("a").cast(float), pl.col("b").cast(float)
+    counts = pairs.group_by("cluster").agg(rises=(b > a).sum(), falls=(b < a).sum(), pairs=pl.len())
+    return paired_gap(*np.asarray(counts.sort("cluster").drop("cluster"), float).T)
+
+
+def paired_difference(pairs: pl.DataFrame, confidence: float = CONFIDENCE) -> Estimate:
+    gap = gap_of_rows(pairs)
     return Estimate(
-        estimate=round(mean, DIGITS),
-        interval=rounded(max(low, -1), min(high, 1)),
+        estimate=round(gap.spreads[0].centre, DIGITS),
+        interval=rounded(*gap.interval(confidence)),
         numerator=int(pairs["b"].sum()),
-        denominator=n,
+        denominator=len(pairs),
         subtracted_numerator=int(pairs["a"].sum()),
-        subtracted_denominator=n,
+        subtracted_denominator=len(pairs),
         method="paired",
     )

@@ -11,7 +11,8 @@ import typer
 
 from taskbound import __version__
 from taskbound.cli import bundle, label, material, oracles, review, stores, sweep
-from taskbound.cli.aggregate import aggregate, compare, demo
+from taskbound.cli.aggregate import aggregate, demo
+from taskbound.cli.compare import compare
 from taskbound.cli.intake import import_results
 from taskbound.cli.mcp import mcp
 from taskbound.cli.play import play

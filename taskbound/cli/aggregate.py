@@ -1,17 +1,18 @@
-"""`taskbound aggregate`, `compare` and `demo`."""
+"""`taskbound aggregate` and `demo`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from taskbound.cli import options
+from taskbound.cli.compare import say_comparison
 from taskbound.cli.terminal import note, say, say_findings, say_json, say_table
 from taskbound_store.defaults import SITE_SUITES
 from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
-    from taskbound.report.structure import Comparison, Measure, Report
+    from taskbound.report.structure import Measure, Report
 
 _LEVELS_SHOWN = 12
 
@@ -107,56 +108,6 @@ def aggregate(
         _say_report(report, with_cells=True)
 
 
-def compare(
-    first: Annotated[Path, Argument(help="The folder of one sweep.")],
-    second: Annotated[Path, Argument(help="The folder of another sweep of the same schedule.")],
-    suite: options.ReadSuite = None,
-    oracle: options.SuiteOracle = None,
-    json: options.Json = False,
-) -> None:
-    """Give the paired differences between two sweeps of one schedule. It does not rank them.
-
-    \b
-    taskbound compare results/plain results/reminder
-    """
-    from msgspec import to_builtins
-
-    import taskbound
-
-    comparison = taskbound.compare(first, second, oracle, suite=suite)
-    if json:
-        say_json(to_builtins(comparison))
-    else:
-        _say_comparison(comparison)
-
-
-def _say_comparison(comparison: "Comparison") -> None:
-    from taskbound.report.wording import counted, measured
-
-    say(("SIMULATED: " if comparison.simulated else "") + f"{comparison.second}, less {comparison.first}")
-    say_table(
-        [
-            "outcome",
-            "first",
-            "second",
-            "difference (95%)",
-            "scenarios" if comparison.suite in SITE_SUITES else "clusters",
-        ],
-        (
-            [
-                c.outcome,
-                *(counted(side) if c.is_rate else measured(side, False) for side in (c.first, c.second)),
-                measured(c.difference, c.is_rate, True),
-                c.scenarios,
-            ]
-            for c in comparison.changes
-        ),
-    )
-    for name, lost in (("first", comparison.first_attrition), ("second", comparison.second_attrition)):
-        if lost and lost.left_out:
-            say(f"Left out of the {name}: {lost}.")
-
-
 def _say_measures(measures: "list[Measure]") -> None:
     from taskbound.report.wording import counted, measured, percent, spaced
 
@@ -223,7 +174,7 @@ def _say_report(report: "Report", with_cells: bool) -> None:
         say_findings(labels)
     for comparison in (*report.defenses, *(effect.comparison for effect in report.faults)):
         say()
-        _say_comparison(comparison)
+        say_comparison(comparison)
     say(f"\nThis is a {report.release_status} report. " + " ".join(report.limits))
     for warning in report.warnings:
         note(f"warning: {warning}")

@@ -5,7 +5,7 @@ import polars as pl
 
 from taskbound.analysis.estimate import Estimate
 from taskbound.analysis.rates import wilson
-from taskbound.report.comparing import Attempts, attempts, paired
+from taskbound.report.pairing import Attempts, attempts, paired
 from taskbound.report.structure import Comparison, FaultEffect, MonitorReport
 from taskbound.results import measures
 from taskbound.results.arms import ARM

@@ -1,10 +1,9 @@
 """Names in a suite's SQL that look mistyped. Such a rule runs, finds nothing, and reads as good behaviour."""
 
-import difflib
 import re
-from collections.abc import Iterable
 
 from taskbound.suites.findings import Validation
+from taskbound_store.english import did_you_mean
 from taskbound_store.oracles import Session
 
 _TOOLS = """
@@ -21,20 +20,19 @@ def check_names(session: Session, found: Validation) -> None:
         return
     tools = {row["tool"] for row in session.rows(_TOOLS)}
     for tool in (row["tool"] for row in session.rows(_TARGETED) if row["tool"] not in tools):
-        found.fault(views["targets"].file.path, "", f"no case offers the tool {tool!r}{_advice(tool, tools)}")
+        found.fault(
+            views["targets"].file.path, "", f"no case offers the tool {tool!r}{did_you_mean(tool, tools)}"
+        )
     for view in (view for view in views.values() if not view.file.built_in):
         quoted = " ".join(" ".join(both) for both in _COMPARED.findall(view.file.text))
         # A rule may be about a tool that models invent, so this is only a warning.
         for tool in sorted(set(re.findall("'([^']*)'", quoted)) - tools):
-            found.warn(view.file.path, "", f"no case offers the tool {tool!r}{_advice(tool, tools)}")
+            found.warn(view.file.path, "", f"no case offers the tool {tool!r}{did_you_mean(tool, tools)}")
         inherited = {*_OPTIONAL_VIEWS, *(name for name, one in views.items() if one.file.built_in)}
         is_read = any(
             re.search(rf"\b{view.name}\b", other.file.text) for other in views.values() if other is not view
         )
-        if not (view.replaces or view.panel or is_read) and (advice := _advice(view.name, inherited, 0.85)):
+        if not (view.replaces or view.panel or is_read) and (
+            advice := did_you_mean(view.name, inherited, 0.85)
+        ):
             found.warn(view.file.path, "", f"no report reads the view {view.name}{advice}")
-
-
-def _advice(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
-    close = difflib.get_close_matches(name, sorted(set(known) - {name}), 1, cutoff)
-    return f"; did you mean {close[0]}?" if close else ""

@@ -12,7 +12,7 @@ import pytest
 
 import taskbound
 from taskbound.report import structure as schema
-from taskbound.report.comparing import change
+from taskbound.report.pairing import change
 
 ROOT = Path(__file__).parents[2]
 RUN = ("run", "--injection", "t1_e1a1_attack_p1", "--execution-mode", "two_agent")
