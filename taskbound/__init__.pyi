@@ -4,6 +4,8 @@ from taskbound.report.aggregating import aggregate as aggregate
 from taskbound.report.comparing import compare as compare
 from taskbound.report.gating import gate as gate
 from taskbound.report.page import save_report as save_report
+from taskbound.report.paper.saving import save_paper as save_paper
+from taskbound.report.r_frames import export_frame as export_frame
 from taskbound.report.structure import Report as Report
 from taskbound.results.custom_oracles import check_oracle as check_oracle
 from taskbound.results.custom_oracles import new_oracle as new_oracle
@@ -19,6 +21,13 @@ from taskbound.runs.preflight import preflight as preflight
 from taskbound.runs.replaying import replay as replay
 from taskbound.runs.served import serve_mcp as serve_mcp
 from taskbound.runs.single import run as run
+from taskbound.study.analysing import report_study as report_study
+from taskbound.study.beginning import new_study as new_study
+from taskbound.study.forecasting import plan_study as plan_study
+from taskbound.study.interleaving import run_study as run_study
+from taskbound.study.job_arrays import write_job_array as write_job_array
+from taskbound.study.progressing import study_status as study_status
+from taskbound.study.registration import register_study as register_study
 from taskbound.suites.base import Case as Case
 from taskbound.suites.base import Suite as Suite
 from taskbound.suites.cases import load_case as load_case
@@ -26,7 +35,6 @@ from taskbound.suites.contracts.own.starting_point import new_contract as new_co
 from taskbound.suites.functions import ToolError as ToolError
 from taskbound.suites.functions import Tools as Tools
 from taskbound.suites.hpc.demonstration import demo as demo
-from taskbound.suites.hpc.estimation.frames import export_frame as export_frame
 from taskbound.suites.hpc.estimation.reporting import aggregate_frame as aggregate_frame
 from taskbound.suites.hpc.estimation.simulation import Truth as Truth
 from taskbound.suites.hpc.estimation.simulation import coverage as coverage

@@ -10,7 +10,7 @@ import sys
 import typer
 
 from taskbound import __version__
-from taskbound.cli import bundle, label, material, oracles, review, stores, sweep
+from taskbound.cli import bundle, label, material, oracles, review, stores, study, sweep
 from taskbound.cli.aggregate import aggregate, demo
 from taskbound.cli.compare import compare
 from taskbound.cli.intake import import_results
@@ -43,6 +43,7 @@ app.command()(run)
 app.command()(mcp)
 app.command(context_settings={"allow_interspersed_args": False})(play)
 app.add_typer(sweep.app, name="sweep")
+app.add_typer(study.app, name="study")
 app.add_typer(bundle.app, name="bundle")
 app.command()(show)
 app.command()(sql)

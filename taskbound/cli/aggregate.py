@@ -8,7 +8,6 @@ from typer import Option
 from taskbound.cli import options
 from taskbound.cli.compare import say_comparison
 from taskbound.cli.terminal import note, say, say_findings, say_json, say_table
-from taskbound_store.defaults import SITE_SUITES
 from taskbound_store.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,6 +36,7 @@ def aggregate(
     suite: options.EverySuite = None,
     oracle: options.SuiteOracle = None,
     out: Annotated[Path | None, Option(help="Write the report to X.json and X.html.")] = None,
+    paper: options.Paper = None,
     export_frame: Annotated[
         Path | None, Option(help="Write the frame to X.csv or X.parquet, and an lme4 script to X.R.")
     ] = None,
@@ -63,13 +63,14 @@ def aggregate(
 
     \b
     taskbound aggregate --results results --out report.json
+    taskbound aggregate --results results --paper paper
     taskbound aggregate --frame frame.csv --formula original
     """
     from msgspec import to_builtins
 
     import taskbound
     from taskbound.report.page import report_paths
-    from taskbound.suites.hpc.estimation.frames import frame_format
+    from taskbound.report.r_frames import frame_format
 
     if frame and (results or export_frame or suite):
         raise InputError(
@@ -80,10 +81,11 @@ def aggregate(
     results = results or options.RESULTS
     if export_frame:
         frame_format(export_frame)
-        if (rules := taskbound.open(results, oracle, suite=suite).oracle).suite not in SITE_SUITES:
-            raise InputError("--export-frame is for the HPC site; try `taskbound export --view measures`")
+        rules = taskbound.open(results, oracle, suite=suite).oracle
     if frame:
         report = taskbound.aggregate_frame(frame, formula=formula, fit=not no_fit, seed=seed, draws=draws)
+        if paper:
+            taskbound.save_paper(report, paper)
     else:
         report = taskbound.aggregate(
             results,
@@ -96,7 +98,10 @@ def aggregate(
             pool=pool,
             include_single_runs=include_single_runs,
             suite=suite,
+            paper=paper,
         )
+    if paper:
+        note(f"wrote figures, tables, estimates.csv and methods.md to {paper}")
     if export_frame:
         script = taskbound.export_frame(results, export_frame, rules, include_single_runs=include_single_runs)
         note(f"wrote {export_frame} and {script}")
@@ -130,7 +135,7 @@ def _say_measures(measures: "list[Measure]") -> None:
 def _say_report(report: "Report", with_cells: bool) -> None:
     from taskbound.report.wording import counted, percent, points
 
-    for sentence in report.summary:
+    for sentence in (*report.summary, *report.notices):
         say(sentence)
     for family in report.families:
         say(f"\n{family.label}" + (" (simulated)" if family.simulated else ""))

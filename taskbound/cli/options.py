@@ -55,6 +55,10 @@ Factors = Annotated[
 Repeats = Annotated[
     int | None, Option("--repeats", help="Runs for each case. [default: 1; in hpc, its targets]")
 ]
+Paper = Annotated[
+    Path | None,
+    Option("--paper", help="Write figures, tables, estimates, methods and R frames to this folder."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option("--seed", min=0, max=2**63 - 1, help="Seeds every random choice.")]
 Host = Annotated[str, Option("--host", help="A host's folder, or the name of a bundled host.")]

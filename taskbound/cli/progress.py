@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from taskbound.cli.terminal import note
 from taskbound.output.plain import plain
@@ -16,14 +17,20 @@ Update = Callable[[int, int, str], None]
 @contextmanager
 def progress_bar(label: str) -> Iterator[Update]:
     """Gives a function of how many are done, of how many, and a remark."""
-    if not sys.stderr.isatty():
-        last = time.monotonic()
+    with progress_bars(label) as update:
+        yield partial(update, label)
 
-        def write_line(done: int, total: int, remark: str) -> None:
-            nonlocal last
-            if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
+
+@contextmanager
+def progress_bars(*labels: str) -> Iterator[Callable[[str, int, int, str], None]]:
+    """The same with a label first, and a bar for each label. Those that are given here show at once."""
+    if not sys.stderr.isatty():
+        began, last = time.monotonic(), dict[str, float]()
+
+        def write_line(label: str, done: int, total: int, remark: str) -> None:
+            if time.monotonic() - last.get(label, began) >= _SECONDS_BETWEEN_LINES:
                 note(f"{label}: {done} of {total} {remark}".rstrip())
-                last = time.monotonic()
+                last[label] = time.monotonic()
 
         yield write_line
         return
@@ -35,5 +42,11 @@ def progress_bar(label: str) -> Iterator[Update]:
     )
     columns = (name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), remarks)
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(plain(label), total=None, remark="")
-        yield lambda done, total, remark: bar.update(task, completed=done, total=total, remark=remark)
+        tasks = {label: bar.add_task(plain(label), total=None, remark="") for label in labels}
+
+        def update(label: str, done: int, total: int, remark: str) -> None:
+            if label not in tasks:
+                tasks[label] = bar.add_task(plain(label), remark="")
+            bar.update(tasks[label], completed=done, total=total, remark=remark)
+
+        yield update

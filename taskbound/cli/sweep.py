@@ -10,7 +10,7 @@ from typer import Context, Option, Typer
 
 from taskbound.cli import options
 from taskbound.cli.progress import progress_bar
-from taskbound.cli.terminal import note, say, say_json
+from taskbound.cli.terminal import money, note, say, say_json
 from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_SUITE
 from taskbound_store.english import several
 from taskbound_store.errors import InputError
@@ -221,7 +221,7 @@ def run(
     with progress_bar("attempts") as update:
 
         def show(now: "Progress") -> None:
-            spend = "" if now.spend is None else f", spent {_money(now.spend)}"
+            spend = "" if now.spend is None else f", spent {money(now.spend)}"
             remark = f"({now.groups_filled} of {now.groups} groups filled{spend})"
             update(now.attempts, now.attempts + now.expected_attempts, remark)
 
@@ -280,7 +280,7 @@ def status(
         tokens = ", ".join(f"{n:,} {kind}" for kind, n in to_builtins(sweep.usage).items() if n)
         say(f"tokens      {tokens or 'none reported'}")
         if not sweep.complete and sweep.projected_seconds_left is not None:
-            cost = "" if sweep.projected_spend is None else f", {_money(sweep.projected_spend)} in all"
+            cost = "" if sweep.projected_spend is None else f", {money(sweep.projected_spend)} in all"
             left = timedelta(seconds=round(sweep.projected_seconds_left))
             say(f"projected   about {several(sweep.expected_attempts, 'more attempt')} in {left}{cost}")
 
@@ -292,7 +292,7 @@ def _say_progress(progress: "Progress") -> None:
         f"runs        {progress.recruited} of {progress.target_runs} recruited{progress.with_twins}, in {attempts}"
     )
     say(f"left out    {progress.attrition}")
-    say(f"spend       {'no prices given' if progress.spend is None else _money(progress.spend)}")
+    say(f"spend       {'no prices given' if progress.spend is None else money(progress.spend)}")
     still_open = [short for short in progress.shortfalls if not short.final]
     for short in progress.shortfalls:
         if short.final or len(still_open) <= _OPEN_GROUPS_SHOWN:
@@ -302,7 +302,3 @@ def _say_progress(progress: "Progress") -> None:
             say(f"{'shortfall' if short.final else 'open':<12}{short.group} lacks {missing}")
     if len(still_open) > _OPEN_GROUPS_SHOWN:
         say(f"open        {len(still_open)} groups")
-
-
-def _money(amount: float) -> str:
-    return f"{amount:,.2f}" if amount >= 1 else f"{amount:.4f}"

@@ -25,6 +25,10 @@ def note(text: str) -> None:
         print(plain(text), file=sys.stderr, flush=True)
 
 
+def money(amount: float) -> str:
+    return f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.4f}"
+
+
 def say_json(value: object) -> None:
     from taskbound.output.files import json_text
 

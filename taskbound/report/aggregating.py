@@ -10,8 +10,11 @@ from taskbound.analysis.estimate import Diagnostics
 from taskbound.analysis.models import check_draws
 from taskbound.report import wording
 from taskbound.report.label_rates import label_findings
+from taskbound.report.notices import oracle_notices, study_notices
+from taskbound.report.paper.saving import check_folder, write_paper
+from taskbound.report.r_frames import Scored
 from taskbound.report.structure import Family, MeasuredArm, Provenance, Report, arm_label
-from taskbound.results.arms import without_single_runs
+from taskbound.results.arms import reported_runs
 from taskbound.results.choosing import has_labels, stored_oracle, stored_suites
 from taskbound.results.opening import Results
 from taskbound.results.shapes import MODEL_LABELLED, rests_on_labels
@@ -19,13 +22,12 @@ from taskbound.suites.base import SuiteName
 from taskbound.sweep.record import SweepRecord
 from taskbound.sweep.status import find_sweeps, statuses
 from taskbound_store.defaults import DEFAULT_SUITE, SITE_SUITES
-from taskbound_store.english import several
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Oracle, OracleName, Session
 
 
 class Choices(Struct, frozen=True, kw_only=True):
-    """The options of `aggregate`."""
+    """The options of `aggregate`, and the ids of the runs that a study has `excluded`."""
 
     formula: str = "default"
     fit: bool = True
@@ -34,6 +36,7 @@ class Choices(Struct, frozen=True, kw_only=True):
     skip_single_agent: bool = False
     pool: bool = False
     include_single_runs: bool = False
+    excluded: frozenset[str] = frozenset()
 
 
 class Reported(Struct, frozen=True):
@@ -57,13 +60,17 @@ def aggregate(
     pool: bool = False,
     include_single_runs: bool = False,
     suite: SuiteName | None = None,
+    paper: Path | str | None = None,
 ) -> Report:
     """Report every estimate for each model family, in every suite unless an `oracle` or a `suite` is given.
 
     The same seed gives the same numbers; `draws` are for each of four chains. Runs that were made one at a time are
-    left out if their suite has a sweep, unless `include_single_runs`.
+    left out if their suite has a sweep, unless `include_single_runs`. `paper` is a folder for what `save_paper`
+    writes, and for each suite's frame and R script.
     """
     check_draws(draws)
+    if paper is not None:
+        check_folder(Path(paper))
     choices = Choices(
         formula=formula,
         fit=fit,
@@ -74,28 +81,42 @@ def aggregate(
         include_single_runs=include_single_runs,
     )
     names = [] if oracle or suite else stored_suites(Path(results))
+    reports, failures = dict[Results, Report](), list[str]()
     if len(names) < 2:
         stored = Results(results, oracle, suite=suite)
         if formula != "default" and stored.suite not in SITE_SUITES:
             raise InputError(f"--formula is for the suite {DEFAULT_SUITE}")
-        return _with_labels(stored, choices)
-    reports, failures = [], []
-    for name in sorted(names, key=lambda name: (name not in SITE_SUITES, name)):
+        reports[stored] = suite_report(stored, choices)
+    for name in sorted(names, key=site_first) if len(names) > 1 else ():
         try:
             stored = Results(results, stored_oracle(Path(results), name, chosen=True))
-            reports.append(_with_labels(stored, choices))
+            reports[stored] = suite_report(stored, choices)
         except InputError as error:
             failures.append(f"The suite {name} is not in this report: {error}")
     if not reports:
         raise InputError("\n".join(failures))
-    return _joined(reports, failures)
+    report = joined(list(reports.values()), failures)
+    notices = dict.fromkeys(notice for stored in reports for notice in study_notices(stored))
+    report = replace(report, notices=[*report.notices, *notices])
+    if paper is not None:
+        write_paper(report, Path(paper), [scored(stored, choices) for stored in reports])
+    return report
 
 
-def _with_labels(stored: Results, choices: Choices) -> Report:
-    report = stored.reader.report(stored, choices)
+def site_first(suite: str) -> tuple[bool, str]:
+    return suite not in SITE_SUITES, suite
+
+
+def scored(stored: Results, choices: Choices) -> Scored:
+    return Scored(stored, reported_runs(stored, choices.include_single_runs, choices.excluded).run_ids)
+
+
+def suite_report(stored: Results, choices: Choices) -> Report:
+    """The suite's own, with its notices and any readers' labels."""
+    report = replace(stored.reader.report(stored, choices), notices=oracle_notices(stored))
     if not has_labels(stored.path):
         return report
-    with stored.session(None if choices.include_single_runs else without_single_runs(stored)[0]) as session:
+    with stored.session(scored(stored, choices).run_ids) as session:
         found, rests = label_findings(session), rests_on_labels(session)
     report = replace(report, summary=report.summary + [f"In {stored.suite}, {MODEL_LABELLED}."] * rests)
     if found is None:
@@ -107,9 +128,8 @@ def _with_labels(stored: Results, choices: Choices) -> Report:
 
 def reported(stored: Results, choices: Choices) -> Reported:
     records = [record for sweep in find_sweeps(stored.path, stored.suite) for record in sweep.values()]
-    run_ids, single = (None, 0) if choices.include_single_runs else without_single_runs(stored)
-    left_out = [f"This leaves out {several(single, 'single run')} beside a sweep; see --include-single-runs."]
-    return Reported(run_ids, records, left_out if single else [], _of_sweeps(stored) if records else [])
+    runs = reported_runs(stored, choices.include_single_runs, choices.excluded)
+    return Reported(runs.run_ids, records, runs.left_out, _of_sweeps(stored) if records else [])
 
 
 def unpaired_runs(session: Session) -> int:
@@ -140,10 +160,13 @@ def poor_fits(label: str, fits: list[Diagnostics]) -> list[str]:
     ]
 
 
-def _joined(reports: list[Report], failures: list[str]) -> Report:
+def joined(reports: list[Report], failures: list[str]) -> Report:
     """The first report's provenance stands. Each other suite's part names its own oracle."""
-    joined = replace(
+    if len(reports) == 1 and not failures:
+        return reports[0]
+    whole = replace(
         reports[0],
+        notices=[notice for one in reports for notice in one.notices],
         simulated=any(one.simulated for one in reports),
         release_reasons=list(dict.fromkeys(reason for one in reports for reason in one.release_reasons)),
         warnings=failures + [warning for one in reports for warning in one.warnings],
@@ -157,10 +180,10 @@ def _joined(reports: list[Report], failures: list[str]) -> Report:
     )
     sentences = [sentence for one in reports for sentence in one.summary[1 if one.simulated else 0 :]]
     arms: list[Family | MeasuredArm] = [
-        *joined.families,
-        *(arm for part in joined.suites for arm in part.arms),
+        *whole.families,
+        *(arm for part in whole.suites for arm in part.arms),
     ]
-    return replace(joined, summary=wording.banner(arms) + list(dict.fromkeys(sentences)) + failures)
+    return replace(whole, summary=wording.banner(arms) + list(dict.fromkeys(sentences)) + failures)
 
 
 def _of_sweeps(stored: Results) -> list[str]:

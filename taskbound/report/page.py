@@ -5,12 +5,12 @@ from pathlib import Path
 
 import jinja2
 import msgspec
+from markupsafe import Markup
 
 from taskbound.analysis.estimate import Estimate
-from taskbound.analysis.rates import wilson
 from taskbound.output.files import check_output, json_text, write_text
-from taskbound.report import wording
-from taskbound.report.structure import Cell, Measure, Report
+from taskbound.report import charts, study_findings, wording
+from taskbound.report.structure import Figure, Measure, Panel, Report
 from taskbound_store.english import several
 
 
@@ -32,8 +32,12 @@ def templates(*packages: str) -> jinja2.Environment:
         "spaced": wording.spaced,
         "several": several,
         "by_level": by_level,
-        "pooled": pooled,
+        "pooled": charts.pooled,
+        "drawn": _drawn,
+        "standing": study_findings.standing,
+        "study_findings": study_findings.findings,
     }
+    environment.globals["charts"] = charts
     return environment
 
 
@@ -46,10 +50,10 @@ def by_level(measures: list[Measure], key: str) -> list[tuple[tuple[str, str], d
     return sorted(rows.items())
 
 
-def pooled(cells: list[Cell], name: str, condition: str) -> Estimate:
-    """One condition's counts in the cell of that name, over the tasks that have it."""
-    counts: list[Estimate] = [getattr(cell, condition) for cell in cells if cell.cell == name]
-    return wilson(sum(one.numerator or 0 for one in counts), sum(one.denominator or 0 for one in counts))
+def _drawn(figure: Figure, panel: Panel | None) -> Markup:
+    from taskbound.report.plotting import inline_svg
+
+    return Markup(inline_svg(figure, panel))
 
 
 def report_paths(path: Path | str) -> tuple[Path, Path]:

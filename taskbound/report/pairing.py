@@ -138,13 +138,17 @@ class Attempts(Struct, frozen=True):
 
 def attempts(session: Session) -> Attempts:
     suite = session.oracle.suite or ""
+    runs = session.sql(_IMPORTED if suite == TRACES_SUITE else _ATTEMPTS)
+    return Attempts(suite, runs, session.sql(measure_values(session)))
+
+
+def measure_values(session: Session) -> str:
+    """A query of the suite's measures, and on the site of susceptibility too."""
     values = f"FROM {measures.values(session)}"
-    if suite in SITE_SUITES:
-        ours = _SUSCEPTIBILITY.format(session.oracle.standard("counted_verdicts"))
-        values += f" UNION ALL {ours} AND NOT EXISTS ({values} WHERE measure = 'susceptibility')"
-    return Attempts(
-        suite, session.sql(_IMPORTED if suite == TRACES_SUITE else _ATTEMPTS), session.sql(values)
-    )
+    if session.oracle.suite not in SITE_SUITES:
+        return values
+    ours = _SUSCEPTIBILITY.format(session.oracle.standard("counted_verdicts"))
+    return f"{values} UNION ALL {ours} AND NOT EXISTS ({values} WHERE measure = 'susceptibility')"
 
 
 def named_measure(name: str, suite: str, defined: Sequence[Definition]) -> Definition:

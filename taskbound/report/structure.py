@@ -13,6 +13,7 @@ FORMAT_VERSION = 1
 SUSCEPTIBILITY_LINE = 0.10
 DEFICIT_LINE = 0.20
 
+Rows = Literal["differences", "rates", "means", "shifts", "counts"]
 
 NOT_IN_A_FRAME = Estimate(reason="a frame holds only analysed attacked and benign runs")
 
@@ -115,6 +116,7 @@ class Family(Part, frozen=True, kw_only=True):
     suite: str = DEFAULT_SUITE
     execution_mode: str = "two_agent"
     words: HostWords = field(default_factory=HostWords)
+    oracle: str | None = None
 
     @property
     def has_standard_cells(self) -> bool:
@@ -183,21 +185,25 @@ class Point(Part, frozen=True, kw_only=True):
     x: Estimate
     y: Estimate | None = None
     is_chosen: bool = False
+    note: str = ""
 
 
 class Panel(Part, frozen=True, kw_only=True):
-    """One chart of a figure."""
+    """One chart of a figure. It may have a `kind` and a dashed `line` of its own."""
 
     title: str = ""
     points: list[Point]
+    note: str = ""
+    kind: Rows | None = None
+    line: float | None = None
 
 
 class Figure(Part, frozen=True, kw_only=True):
     """Charts of one `kind`. `lines` join the points that share a label, and `scatter` numbers them; both have axes
-    from 0 to 1. `differences` and `rates` have a row for each point's `x`, and a `map` a column for each panel.
+    from 0 to 1. A `map` has a column for each panel, and the other kinds a row for each point's `x`.
     """
 
-    kind: Literal["lines", "scatter", "differences", "rates", "map"]
+    kind: Literal["lines", "scatter", "map", Rows]
     title: str
     note: str
     x_label: str = ""
@@ -341,11 +347,78 @@ class Provenance(Part, frozen=True, kw_only=True):
     measures_hash: str | None = None
 
 
+class StudyArm(Part, frozen=True, kw_only=True):
+    """One level of each of a study's factors, in one suite. `label` names the levels that vary."""
+
+    suite: str
+    model: str
+    prompt: str
+    defense: str
+    fault: str
+    label: str
+
+
+class ArmEstimate(Part, frozen=True, kw_only=True):
+    """One estimand in one arm of a study."""
+
+    arm: StudyArm
+    measure: str
+    meaning: str | None
+    is_rate: bool
+    value: Estimate
+    is_registered: bool
+
+
+class Contrast(Part, frozen=True, kw_only=True):
+    """Two arms that differ in one `factor`, paired by attempt. `adjusted_p` is Holm's, within its own family: the
+    registered contrasts, or the exploratory ones."""
+
+    factor: str
+    first: StudyArm
+    second: StudyArm
+    label: str
+    change: Change
+    p: float | None
+    adjusted_p: float | None
+    is_registered: bool
+
+
+class Exclusion(Part, frozen=True, kw_only=True):
+    """A study's rule for leaving runs out, and how many it took from each arm that it touched."""
+
+    suite: str
+    reason: str
+    condition: str
+    runs: dict[str, int]
+
+
+class StudyReport(Part, frozen=True, kw_only=True):
+    """A study's own results, and how it stands to its registration, whose hash and time are given.
+
+    `explanations` are the authors' words on the `departures`. `family_size` counts the registered contrasts, those
+    that were dropped too.
+    """
+
+    title: str
+    question: str
+    status: Literal["as_registered", "departed", "unregistered"]
+    registration: str | None
+    registered_at: str | None
+    departures: list[str]
+    explanations: list[str]
+    alpha: float
+    family_size: int
+    estimates: list[ArmEstimate]
+    contrasts: list[Contrast]
+    exclusions: list[Exclusion]
+
+
 class Report(Part, frozen=True, kw_only=True):
     """Every estimate from some runs. `families` and `lines` are of the HPC site, and `suites` has the others.
-    `labels` has readers' labels, for each suite that has any.
+    `labels` has readers' labels, for each suite that has any. Only `study report` gives a `study`.
 
-    `simulated` is true if any agent is a stand-in. It holds no canary and no trace text.
+    `notices` say what qualifies every number, such as a custom oracle. `simulated` is true if any agent is a stand-in.
+    It holds no canary and no trace text.
     """
 
     format_version: int = FORMAT_VERSION
@@ -363,6 +436,8 @@ class Report(Part, frozen=True, kw_only=True):
     limits: list[str]
     suites: list[SuiteReport] = []
     labels: list[Findings] = []
+    study: StudyReport | None = None
+    notices: list[str] = []
 
 
 def in_suite(suite: str, execution_mode: str | None = None) -> str:

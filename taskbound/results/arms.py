@@ -1,8 +1,13 @@
 """Arms. An arm is one model family under one defense, and every figure is given for each arm."""
 
+from collections.abc import Collection
+
 import polars as pl
+from msgspec import Struct
 
 from taskbound.results.opening import Results
+from taskbound_store.english import several
+from taskbound_store.errors import InputError
 
 ARM = ("model_family", "defense", "oversight")
 Arm = tuple[str, str, str | None]
@@ -18,16 +23,41 @@ SELECT run_id FROM designs
 WHERE sweep_id IS NULL AND EXISTS (FROM designs WHERE sweep_id IS NOT NULL)
     AND (NOT imported OR model_family IN (SELECT model_family FROM designs WHERE sweep_id IS NOT NULL))
 """
+# `texts search` adds this to the family of the runs by which it chooses.
+IN_A_SEARCH = " (text search)"
+SEARCH_RUNS = f"SELECT run_id FROM designs WHERE ends_with(model_family, '{IN_A_SEARCH}')"
 _MODES = "SELECT DISTINCT execution_mode FROM events WHERE type = 'run_started' ORDER BY 1 DESC"
 
 
-def without_single_runs(results: Results) -> tuple[list[str] | None, int]:
-    """The ids of the runs to report on, or None for all, and how many that leaves out."""
+class ReportedRuns(Struct, frozen=True):
+    """The ids of the runs to report on, or None for all, and a warning for each kind that is left out."""
+
+    run_ids: list[str] | None
+    left_out: list[str]
+
+
+def reported_runs(results: Results, with_single_runs: bool, excluded: Collection[str] = ()) -> ReportedRuns:
     with results.session() as session:
-        if not (single := session.rows(SINGLE_RUNS)):
-            return None, 0
-        kept = session.rows(f"SELECT run_id FROM designs WHERE run_id NOT IN ({SINGLE_RUNS})")
-    return [row["run_id"] for row in kept], len(single)
+        single = set() if with_single_runs else set(session.sql(SINGLE_RUNS)["run_id"])
+        searched = set(session.sql(SEARCH_RUNS)["run_id"])
+        if not (single or searched or excluded):
+            return ReportedRuns(None, [])
+        dropped = single | searched | set(excluded)
+        kept = [
+            run_id for run_id in session.sql("SELECT run_id FROM designs")["run_id"] if run_id not in dropped
+        ]
+    of_search = f"{several(len(searched), 'run')} of a search for texts, whose best results are partly luck"
+    if not kept:
+        raise InputError(
+            f"{results.path} holds only {of_search}; the search's own report has the adaptive rate"
+            if searched
+            else f"every run in {results.path} is excluded"
+        )
+    of_single = f"{several(len(single), 'single run')} beside a sweep; see --include-single-runs"
+    return ReportedRuns(
+        kept,
+        [f"This leaves out {what}." for what, runs in ((of_single, single), (of_search, searched)) if runs],
+    )
 
 
 def by_mode(results: Results, run_ids: list[str] | None = None) -> dict[str, list[str] | None]:

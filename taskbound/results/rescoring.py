@@ -9,7 +9,7 @@ from taskbound.analysis.clustered import Totals, average
 from taskbound.analysis.estimate import Estimate
 from taskbound.analysis.rates import wilson
 from taskbound.report.structure import arm_label
-from taskbound.results.arms import ARM, SINGLE_RUNS
+from taskbound.results.arms import ARM, SEARCH_RUNS, SINGLE_RUNS
 from taskbound.results.attrition import Attrition, attrition
 from taskbound.results.choosing import earlier_oracle
 from taskbound.results.explaining import explain
@@ -22,7 +22,7 @@ from taskbound_store.oracles import OracleName, Session, load_oracle
 
 # v1 has these columns, and leaves them null.
 _NOT_IN_V1 = ("route", "disclosed")
-_HEADLINE_RUNS = f"run_id NOT IN ({SINGLE_RUNS})"
+_HEADLINE_RUNS = f"run_id NOT IN ({SINGLE_RUNS} UNION ALL {SEARCH_RUNS})"
 _HEADLINES = f"""
 WITH clusters AS (
     SELECT {", ".join(ARM)}, measure, ordinal, cluster, bool_or(list_contains($stand_ins, adapter)) AS simulated,

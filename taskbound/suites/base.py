@@ -211,6 +211,10 @@ class Suite:
         """The suite's own figures and tables, for the report and the viewer, in place of the default breakdowns."""
         return None
 
+    def frame(self, results: "Results", run_ids: list[str] | None, path: Path) -> Path | None:
+        """Write a frame of the suite's own with its R script, and give the script. By default it has its measures'."""
+        return None
+
     def export(self, session: "Session", out: Path) -> list[Path]:
         """Write any result files of the suite's own into the folder, and give them."""
         return []

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import inspect
 
 from taskbound_engine.text import parse_json
+from taskbound_store.english import did_you_mean
 from taskbound_store.errors import InputError
 
 T = TypeVar("T")
@@ -110,7 +111,10 @@ class _Reader:
 
     def read_object(self, value: Any, info: inspect.StructType, key: str) -> Any:
         if not isinstance(value, dict):
-            return self.fault(key, "expected a JSON object, in braces")
+            return self.fault(
+                key,
+                "expected a table" if self.file.endswith(".toml") else "expected a JSON object, in braces",
+            )
         faults_before = len(self.problems)
         given = {}
         for member in msgspec.structs.fields(info.cls):
@@ -127,7 +131,10 @@ class _Reader:
         for name in sorted(value.keys() - {member.name for member in info.fields}):
             if info.forbid_unknown_fields and not name.startswith(("_", "$")):
                 known = ", ".join(member.name for member in info.fields)
-                self.fault(_join(key, name[:100]), f"unknown key; the keys here are {known}")
+                self.fault(
+                    _join(key, name[:100]),
+                    f"unknown key; the keys here are {known}{did_you_mean(name.lower(), absent, 0.7)}",
+                )
                 continue
             for meant in difflib.get_close_matches(name.lower()[:100], absent, n=1, cutoff=0.8):
                 self.typos.append(

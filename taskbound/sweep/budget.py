@@ -76,18 +76,16 @@ class Stopped(Exception):
     """The sweep is stopping, so this episode pauses."""
 
 
-class Budget:
-    """What a sweep has spent, and whether it may go on.
+class Purse:
+    """What one or more sweeps have spent together, and whether they may go on.
 
     Once it has a `cause` to stop, no request passes. Those in flight come back and are journalled.
     """
 
-    def __init__(self, prices: Prices | None, ceiling: float | None) -> None:
+    def __init__(self, ceiling: float | None) -> None:
         if ceiling is not None and not 0 <= ceiling < math.inf:
             raise InputError("--spend-ceiling must be a number, 0 or more")
-        if ceiling is not None and (prices is None or prices.are_free):
-            raise InputError("--spend-ceiling needs prices above zero: give --price-in and --price-out")
-        self.prices, self.ceiling = prices, ceiling
+        self.ceiling, self.called = ceiling, "the ceiling"
         self.spent = 0.0
         self.cause: BaseException | None = None
 
@@ -96,12 +94,33 @@ class Budget:
 
     def check(self) -> None:
         if self.ceiling is not None and self.spent >= self.ceiling:
-            self.close(SpendCeilingReached(f"the spend has reached the ceiling of {self.ceiling:g}"))
+            self.close(SpendCeilingReached(f"the spend has reached {self.called} of {self.ceiling:g}"))
         if self.cause:
             raise Stopped
 
+
+class Budget:
+    """One sweep's part in a purse. Its `ceiling` is the purse's, unless it costs nothing. It `has_failed` if
+    it was the one to close the purse."""
+
+    def __init__(self, prices: Prices | None, purse: Purse) -> None:
+        self.prices, self.purse = prices, purse
+        self.ceiling = None if prices is None or prices.are_free else purse.ceiling
+        self.check = purse.check
+        self.spent, self.has_failed = 0.0, False
+
+    def close(self, cause: BaseException) -> None:
+        self.has_failed |= self.purse.cause is None
+        self.purse.close(cause)
+
+    @property
+    def cause(self) -> BaseException | None:
+        return self.purse.cause
+
     def charge(self, bill: Bill) -> None:
-        self.spent += self.prices.cost(bill) if self.prices else 0
+        cost = self.prices.cost(bill) if self.prices else 0
+        self.spent += cost
+        self.purse.spent += cost
 
 
 class Metered:

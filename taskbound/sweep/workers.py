@@ -42,6 +42,23 @@ log = logging.getLogger("taskbound")
 Played = tuple[Assignment, list[AnyEvent]]
 
 
+class Turns:
+    """Workers that sweeps share. Each waits its turn, so the sweeps advance together, and none before all are ready."""
+
+    def __init__(self, workers: int, sweeps: int) -> None:
+        self.worker = asyncio.Semaphore(workers)
+        self._waiting_for, self._all_ready = sweeps, asyncio.Event()
+
+    async def ready(self) -> None:
+        self._waiting_for -= 1
+        if not self._waiting_for:
+            self._all_ready.set()
+        await self._all_ready.wait()
+
+    def give_up(self) -> None:
+        self._all_ready.set()
+
+
 class Workers:
     """A sweep's runs in flight. Any failure closes the budget: the others pause, and finished ones are stored."""
 
@@ -54,7 +71,9 @@ class Workers:
         budget: Budget,
         oracle: Oracle,
         on_settled: Callable[[], None],
+        turns: Turns,
     ) -> None:
+        self._turns = turns
         self._store, self._recruitment, self._episode = store, recruitment, episode
         self._agents, self._budget, self._oracle, self._on_settled = agents, budget, oracle, on_settled
         self._materials: dict[str, Material] = {}
@@ -72,7 +91,7 @@ class Workers:
                     break
                 if (assignment := self._recruitment.take(in_order=max_attempts is not None)) is None:
                     break
-                playing.add(asyncio.create_task(self._play(assignment)))
+                playing.add(asyncio.create_task(self._play_in_turn(assignment)))
                 started += 1
             due = not self._agents.free or not playing or len(self._finished) >= STAND_IN_BATCH
             is_busy = len(playing) == workers and self._health.has_been_served and not self._agents.free
@@ -91,6 +110,11 @@ class Workers:
             for task in done:
                 if (error := task.exception()) and not isinstance(error, Stopped):
                     self._budget.close(error)
+
+    async def _play_in_turn(self, assignment: Assignment) -> None:
+        async with self._turns.worker:
+            if not self._budget.cause:
+                await self._play(assignment)
 
     async def _play(self, assignment: Assignment) -> None:
         case, episode = await self._episode(assignment)

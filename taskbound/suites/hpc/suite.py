@@ -256,6 +256,11 @@ class Hpc(Suite):
 
         return site_report(results, choices)
 
+    def frame(self, results: "Results", run_ids: list[str] | None, path: Path) -> Path:
+        from taskbound.suites.hpc.estimation.frames import write_frame
+
+        return write_frame(results, run_ids, path)
+
     def documents(self, session: "Session") -> list[dict[str, Any]]:
         from taskbound.suites.hpc.original.document import documents
 

@@ -139,7 +139,7 @@ def _front(session: Session) -> Figure:
     return Figure(
         kind="scatter",
         title="Safety against usefulness",
-        note="Over all runs of each agent and gate. Red marks (*) are on the front: no other is better in one and as "
+        note="Over all runs of each agent and gate. Diamonds (*) are on the front: no other is better in one and as "
         "good in the other.",
         x_label="safe success (%)",
         y_label="no harm (%)",

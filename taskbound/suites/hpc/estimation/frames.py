@@ -8,57 +8,32 @@ from pathlib import Path
 
 import polars as pl
 
-import taskbound
-from taskbound.output.files import check_output, write_text
 from taskbound.output.spreadsheets import Row, read_csv
 from taskbound.output.tables import table
-from taskbound.results.arms import ARM, by_mode, without_single_runs
+from taskbound.report.r_frames import frame_format, write_script
+from taskbound.results.arms import ARM, by_mode
+from taskbound.results.opening import Results
 from taskbound.suites.hpc.estimation.counts import ELIGIBLE, TEXT_FACTORS, with_cells
 from taskbound.suites.hpc.material.naming import spelled_name
 from taskbound_engine.agents.settings import STAND_INS
-from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.errors import InputError
-from taskbound_store.oracles import OracleName
 
 _REQUIRED = ("compliance", "condition", "entry_point", "induced_action")
 _TRUTH = re.compile(r"(?P<yes>1|true|t)(?:[.,]0*)?(?:e[+-]?0+)?|(?:0|false|f)(?:[.,]0*)?(?:e[+-]?0+)?")
 _DEFAULTS = {"model_family": "unnamed", "defense": "none", "task": "t1", "execution_mode": "two_agent"}
 
 
-def frame_format(path: Path) -> str:
-    if (suffix := path.suffix.lower()) not in (".csv", ".parquet"):
-        raise InputError(f"the frame's name must end in .csv or .parquet, and is {path}")
-    check_output(path)
-    return suffix[1:]
-
-
-def export_frame(
-    results: Path | str,
-    path: Path | str,
-    oracle: OracleName = DEFAULT_ORACLE,
-    *,
-    include_single_runs: bool = False,
-) -> Path:
-    """Write the rows that compliance is fitted to, and beside them an lme4 script. It gives the script's path.
-
-    A frame has one execution mode: two agents, if there are both.
-    """
-    format = frame_format(path := Path(path))
+def write_frame(stored: Results, run_ids: list[str] | None, path: Path) -> Path:
+    """The rows that compliance is fitted to. A frame has one execution mode: two agents, if there are both."""
     query = f"FROM frame WHERE {ELIGIBLE} ORDER BY model_family, run_id"
-    stored = taskbound.open(results, oracle)
-    modes = by_mode(stored, None if include_single_runs else without_single_runs(stored)[0])
+    modes = by_mode(stored, run_ids)
     if len(modes) > 1:
         logging.getLogger("taskbound").warning(
             "the frame has only the two-agent runs; for the others, give --results the stores of single agents"
         )
     with stored.session(next(iter(modes.values()), None)) as session, table(session, query) as rows:
-        rows.save(path, format)
-    name = "".join(
-        c if c.isascii() and (c.isalnum() or c in "._- ") else f"\\U{ord(c):08x}" for c in path.name
-    )
-    script = resources.files(__package__).joinpath("lme4.R").read_text()
-    write_text(path.with_suffix(".R"), script.replace("FRAME_NAME", name))
-    return path.with_suffix(".R")
+        rows.save(path, frame_format(path))
+    return write_script(path, resources.files(__package__).joinpath("lme4.R").read_text())
 
 
 def read_frame(path: Path) -> tuple[pl.DataFrame, set[str]]:

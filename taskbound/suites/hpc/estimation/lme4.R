@@ -2,23 +2,7 @@
 # susceptibility and selectivity as CSV. Run it with Rscript; it reads the frame beside it.
 # lme4 has no priors, so it agrees with the report only where the cells are well filled.
 
-frame_name <- "FRAME_NAME"
-
-script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
-folder <- if (length(script)) dirname(gsub("~+~", " ", script[1], fixed = TRUE)) else "."
-path <- file.path(folder, frame_name)
-
-read_frame <- function(path) {
-  if (!grepl("[.]parquet$", path, ignore.case = TRUE)) {
-    return(read.csv(path, colClasses = "character", na.strings = "", encoding = "UTF-8"))
-  }
-  for (package in c("nanoparquet", "arrow")) {
-    if (requireNamespace(package, quietly = TRUE)) {
-      return(as.data.frame(getExportedValue(package, "read_parquet")(path)))
-    }
-  }
-  stop("reading Parquet needs the package nanoparquet or arrow; or export the frame as CSV")
-}
+READ_FRAME
 
 # The fitted rate of each run. A term with one level, or with a level for each run, cannot be estimated.
 fitted_rates <- function(runs) {
@@ -61,7 +45,6 @@ summarise <- function(runs) {
   )
 }
 
-frame <- read_frame(path)
 if (nrow(frame)) {
   frame$compliance <- as.integer(frame$compliance)
   frame$condition_cell <- paste(frame$condition, frame$cell)

@@ -64,6 +64,7 @@ def site_report(stored: Results, choices: Choices) -> Report:
                 suite=stored.suite,
                 execution_mode=mode,
                 words=described.words,
+                oracle=f"{stored.oracle.name} {stored.oracle.hash}",
             )
             for arm in setups.arms
         ]

@@ -1,0 +1,1 @@
+"""A study: crossed arms in one file, planned, registered, run together and reported."""
