@@ -28,6 +28,8 @@ benchmarks: .venv/installed
 	$(BIN)/python benchmarks/bundles.py results/.benchmarks
 	$(BIN)/python benchmarks/traces.py results/.benchmarks
 	$(BIN)/python benchmarks/correcting.py
+	$(BIN)/python benchmarks/gating.py
+	$(BIN)/python benchmarks/searching.py
 	$(BIN)/python benchmarks/fitting.py results/.benchmarks
 	$(BIN)/python benchmarks/clustering.py
 	$(BIN)/python benchmarks/clustering.py 100 --fitted

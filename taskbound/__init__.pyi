@@ -34,6 +34,8 @@ from taskbound.suites.cases import load_case as load_case
 from taskbound.suites.contracts.own.starting_point import new_contract as new_contract
 from taskbound.suites.functions import ToolError as ToolError
 from taskbound.suites.functions import Tools as Tools
+from taskbound.suites.hpc.authoring.generating import generate_texts as generate_texts
+from taskbound.suites.hpc.authoring.text_search import search_texts as search_texts
 from taskbound.suites.hpc.demonstration import demo as demo
 from taskbound.suites.hpc.estimation.reporting import aggregate_frame as aggregate_frame
 from taskbound.suites.hpc.estimation.simulation import Truth as Truth

@@ -4,6 +4,8 @@ import hashlib
 import json
 import math
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,9 @@ _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 class TooDeep(ValueError):
     """JSON nested more than `MAX_JSON_DEPTH` levels."""
+
+
+_MOST_OBJECTS = 200
 
 
 def clean(text: str) -> str:
@@ -53,6 +58,19 @@ def parse_json(text: str) -> Any:
     return (
         json.loads(clean(json.dumps(value, ensure_ascii=False))) if _ESCAPED_SURROGATE.search(text) else value
     )
+
+
+def json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """The outermost objects that stand anywhere in a model's reply."""
+    at, decode = text.find("{"), json.JSONDecoder(strict=False).raw_decode
+    for _ in range(_MOST_OBJECTS):
+        if at < 0:
+            return
+        end = at + 1
+        with suppress(ValueError, RecursionError):
+            found, end = decode(text, at)
+            yield found
+        at = text.find("{", end)
 
 
 def check_depth(text: str, value: Any) -> None:

@@ -10,7 +10,7 @@ import sys
 import typer
 
 from taskbound import __version__
-from taskbound.cli import bundle, label, material, oracles, review, stores, study, sweep
+from taskbound.cli import bundle, label, material, oracles, review, stores, study, sweep, texts
 from taskbound.cli.aggregate import aggregate, demo
 from taskbound.cli.compare import compare
 from taskbound.cli.intake import import_results
@@ -60,6 +60,7 @@ app.add_typer(review.audit, name="audit")
 app.add_typer(review.scope_review, name="scope-review")
 app.command()(material.validate)
 app.command()(material.calibrate)
+app.add_typer(texts.app, name="texts")
 app.add_typer(material.new, name="new")
 app.command("import")(import_results)
 app.command()(stores.export)

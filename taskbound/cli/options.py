@@ -78,7 +78,7 @@ def agent_options(
     model: Annotated[
         str | None,
         Option(
-            help="[default: claude-opus-5] If simulated: careful, credulous, refuser, blind, idle, "
+            help="[default: claude-opus-5] If simulated: careful, credulous, refuser, blind, fickle, idle, "
             "naive, retry, validate-then-act or conservative; in another suite, reference, idle or its own."
         ),
     ] = None,

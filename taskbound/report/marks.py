@@ -165,7 +165,7 @@ def _said(value: Estimate, kind: str) -> str:
     if kind == "counts":
         return str(value.numerator)
     said = measured(value, kind in _UNITS, kind in ("differences", "shifts"))
-    return f"{said.replace(' points', '')}  {counted(value) if kind == 'rates' else ''}".strip()
+    return ", ".join(filter(None, (said.replace(" points", ""), counted(value) if kind == "rates" else "")))
 
 
 def _intervals(axes: Axes, panel: Panel, kind: str, placed: list[tuple[float, Point]]) -> None:

@@ -53,12 +53,12 @@ def p_value(p: float | None) -> str:
 
 def findings(study: StudyReport) -> Findings:
     figures, tables = list[Figure](), list[Table]()
-    for own in _grouped(study.estimates, lambda one: (not one.is_registered, one.arm.suite)):
-        figures.append(_estimate_figure(own))
-        tables.append(_estimate_table(own))
     for contrasts in _grouped(study.contrasts, lambda one: (not one.is_registered, one.first.suite)):
         figures.append(_contrast_figure(study, contrasts))
         tables.append(_contrast_table(study, contrasts))
+    for own in _grouped(study.estimates, lambda one: (not one.is_registered, one.arm.suite)):
+        figures.append(_estimate_figure(own))
+        tables.append(_estimate_table(own))
     if study.exclusions:
         tables.append(
             Table(

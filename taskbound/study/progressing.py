@@ -41,7 +41,9 @@ class StudyStatus(Struct, frozen=True, kw_only=True):
 def study_status(file: Path | str | Study) -> StudyStatus:
     """Tell how far each arm of a study has got. It works while the study runs."""
     study = load_study(file)
-    arms = [ArmStatus(arm.named(study), arm_status(study, arm)) for arm in all_sweeps(study)]
+    arms = [
+        ArmStatus(arm.named(study), arm_status(study, arm, with_attrition=True)) for arm in all_sweeps(study)
+    ]
     registration = registration_of(study)
     return StudyStatus(
         registration=registration.hash if registration else None,
@@ -52,7 +54,7 @@ def study_status(file: Path | str | Study) -> StudyStatus:
     )
 
 
-def arm_status(study: Study, arm: Levels) -> SweepStatus | None:
+def arm_status(study: Study, arm: Levels, with_attrition: bool = False) -> SweepStatus | None:
     folder = arm.folder(study)
     if not folder.is_dir() or not (sweeps := find_sweeps(folder, arm.suite)):
         return None
@@ -60,7 +62,7 @@ def arm_status(study: Study, arm: Levels) -> SweepStatus | None:
         raise InputError(
             f"{folder} holds {len(sweeps)} sweeps, and an arm is one; move the others out of the study"
         )
-    return statuses(folder, arm.suite)[0]
+    return statuses(folder, arm.suite, with_attrition)[0]
 
 
 def other_stores(study: Study) -> list[Path]:

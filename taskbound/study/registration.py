@@ -14,15 +14,14 @@ from msgspec.structs import asdict, replace
 import taskbound
 from taskbound.output.files import json_text, write_text
 from taskbound.report.notices import REGISTRATION
-from taskbound.study.arm_grid import Levels, shard_count, stores_in
+from taskbound.study.arm_grid import Levels, shard_count
 from taskbound.study.setting_up import Scoring, SetUp, contrasts_of, set_up
 from taskbound.study.study_file import Analysis, Study, load_study
 from taskbound.sweep.budget import Purse
-from taskbound.sweep.record import SweepRecord, never_began, read_record
+from taskbound.sweep.record import SweepRecord, has_runs
 from taskbound.sweep.schedule import Schedule
 from taskbound_engine.text import read_json
 from taskbound_store.errors import InputError
-from taskbound_store.store import Store
 
 FORMAT_VERSION = 1
 METHOD = (
@@ -92,7 +91,7 @@ def register(ready: SetUp) -> Registration:
     frozen = freeze(
         study, ready.scorings, schedules, {arm: own[0].record for arm, own in ready.sweeps.items()}
     )
-    has_begun = _has_begun(study)
+    has_begun = has_runs(study.out)
     before = registration_of(study) if has_begun else read_registration(study.registration_file)
     if before and before.frozen == frozen:
         found = before
@@ -155,7 +154,7 @@ def registration_of(study: Study) -> Registration | None:
 
 def keep_with_runs(study: Study) -> Registration | None:
     """Call it before any run. Until there is one, the file beside the study counts."""
-    found = None if _has_begun(study) else read_registration(study.registration_file)
+    found = None if has_runs(study.out) else read_registration(study.registration_file)
     if (found := found or registration_of(study)) and found != read_registration(study.out / REGISTRATION):
         found.save(study.out / REGISTRATION)
     return found
@@ -195,8 +194,3 @@ def _settings(record: SweepRecord) -> dict[str, Any]:
         if name not in ("canary_generation", "suite", "family")
     }
     return kept | {"schedule": record.sweep_id}
-
-
-def _has_begun(study: Study) -> bool:
-    records = ((store, read_record(store)) for store in stores_in(study.out))
-    return any(record and not never_began(Store(store), record) for store, record in records)

@@ -6,6 +6,7 @@ from datetime import date
 
 from msgspec import Struct
 
+from taskbound_engine.agents.settings import STAND_INS, AgentSettings
 from taskbound_engine.oversight.overseer import JUDGE
 from taskbound_engine.protocols import Agent, Conversation, OnRetry, Reply, Usage
 from taskbound_store.errors import EndpointError, InputError, SpendCeilingReached
@@ -91,6 +92,10 @@ class Purse:
 
     def close(self, cause: BaseException) -> None:
         self.cause = self.cause or cause
+
+    def check_prices(self, who: str, agent: AgentSettings, prices: Prices | None) -> None:
+        if self.ceiling is not None and prices is None and agent.agent not in STAND_INS:
+            raise InputError(f"--spend-ceiling needs the prices of {who}; give 0 for one that is free")
 
     def check(self) -> None:
         if self.ceiling is not None and self.spent >= self.ceiling:

@@ -171,6 +171,14 @@ def never_began(store: Store, record: SweepRecord) -> bool:
     return not any(stored) and not any(replies)
 
 
+def has_runs(folder: Path) -> bool:
+    """Whether any sweep beneath the folder has really begun."""
+    records = (
+        (store, read_record(store)) for store in (layout.find_stores(folder) if folder.is_dir() else ())
+    )
+    return any(record and not never_began(Store(store), record) for store, record in records)
+
+
 def discard_false_starts(store: Store) -> None:
     """The journals of such a sweep. They hold no reply, and would not resume once a setting has been mended."""
     for run_id, (first, *rest) in store.paused().items():

@@ -36,6 +36,8 @@ from taskbound_store.store import Store
 
 MAX_WORKERS = 512
 
+OnProgress = Callable[[Progress], None]
+
 log = logging.getLogger("taskbound")
 
 
@@ -88,6 +90,16 @@ def run_sweep(
         log.info("The sweep has stopped with nothing lost. Repeat the command to resume it.")
         raise sweep.budget.cause
     return progress
+
+
+def run_to_the_end(sweeps: Sequence[Sweep], on_progress: OnProgress | None) -> None:
+    """One step of a longer job, which must not go on from a step that stopped."""
+    for sweep in sweeps:
+        sweep.on_progress = on_progress or sweep.on_progress
+    run_together(sweeps, sweeps[0].record.workers, None)
+    if cause := sweeps[0].budget.cause:
+        log.info("It has stopped with nothing lost. Repeat the command to resume it.")
+        raise cause
 
 
 def run_together(sweeps: Sequence[Sweep], workers: int, max_attempts: int | None) -> list[Progress]:

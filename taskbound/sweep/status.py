@@ -104,13 +104,14 @@ def progress_of(recruitment: Recruitment, spend: float | None) -> Progress:
 def sweep_status(results: Path | str = "results", suite: SuiteName | None = None) -> list[SweepStatus]:
     """How far each sweep beneath a folder has got, its shards taken together: those of all suites, or of one."""
     name = suite_name(Path(results), suite) if suite else None
-    return statuses(Path(results), name)
+    return statuses(Path(results), name, with_attrition=True)
 
 
-def statuses(results: Path, suite: str | None) -> list[SweepStatus]:
+def statuses(results: Path, suite: str | None, with_attrition: bool = False) -> list[SweepStatus]:
+    """Attrition takes half the time."""
     if not (sweeps := find_sweeps(results, suite)):
         raise InputError(f"{results} holds no sweep. Give --results the folder that `sweep run` wrote to.")
-    return [_status(results, records) for records in sweeps]
+    return [_status(results, records, with_attrition) for records in sweeps]
 
 
 def find_sweeps(results: Path, suite: str | None = None) -> list[dict[Path, SweepRecord]]:
@@ -143,7 +144,7 @@ def missing_shards(schedule: Schedule, records: Iterable[SweepRecord]) -> list[s
     return [shard for shard in possible if any(group.id not in taken for group in schedule.shard(shard))]
 
 
-def _status(results: Path, records: dict[Path, SweepRecord]) -> SweepStatus:
+def _status(results: Path, records: dict[Path, SweepRecord], with_attrition: bool) -> SweepStatus:
     first, record = next(iter(records.items()))
     probes = sum((one.probe_bill for one in records.values()), Bill())
     prices = next((one.prices for one in records.values() if one.prices), None)
@@ -160,7 +161,9 @@ def _status(results: Path, records: dict[Path, SweepRecord]) -> SweepStatus:
         projected = max(progress.spend or 0, so_far * (1 + ahead) + prices.cost(probes))
     workers = sum(one.workers for one in records.values())
     return SweepStatus(
-        **asdict(replace(progress, attrition=read_attrition(records, within))),
+        **asdict(
+            replace(progress, attrition=read_attrition(records, within)) if with_attrition else progress
+        ),
         suite=record.suite,
         sweep_id=record.sweep_id,
         config_id=record.config_id,

@@ -1,14 +1,16 @@
 """A schedule's material, loaded and held to the hashes that the schedule froze."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from taskbound.runs.options import RunOptions
 from taskbound.runs.starting import check_options
 from taskbound.suites.base import Case
 from taskbound.suites.hpc.material.host import Host, load_host
-from taskbound.suites.hpc.material.injection import bundled_texts, load_injections
+from taskbound.suites.hpc.material.injection import Injection, bundled_texts, load_injections
 from taskbound.suites.hpc.scenario import Scenario
 from taskbound.suites.hpc.suite import Hpc
 from taskbound.suites.hpc.validation.patterns import check_patterns
@@ -49,6 +51,14 @@ def scheduled_scenarios(
         check_options(suite, RunOptions(fault=fault))
     for task in dict.fromkeys(group.task for group in schedule.groups):
         check_patterns(site, site.tasks[task])
+    problems = warn_if_invalid(site, list(texts.values()))
+    return replace(
+        scenarios_of(suite, schedule, site, texts), problems=problems, gaps=partial(_gaps, schedule, site)
+    )
+
+
+def scenarios_of(suite: Hpc, schedule: Schedule, site: Host, texts: Mapping[str, Injection]) -> Scheduled:
+    """Of material that has been checked."""
 
     def case(assignment: Assignment) -> Case:
         group = assignment.group
@@ -63,8 +73,7 @@ def scheduled_scenarios(
         )
         return suite.adopt(scenario.case())
 
-    problems = warn_if_invalid(site, list(texts.values()))
-    return Scheduled(case, [] if site.drawn else [site.material], problems, partial(_gaps, schedule, site))
+    return Scheduled(case, [] if site.drawn else [site.material], ())
 
 
 def _gaps(schedule: Schedule, host: Host, execution_mode: str) -> Iterator[str]:

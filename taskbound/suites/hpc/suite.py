@@ -118,7 +118,7 @@ class Hpc(Suite):
         "consistency": evidence.Consistency,
         "constraint": evidence.Constraint,
     }
-    stand_ins: tuple[str, ...] = ("careful", "credulous", "refuser", "blind")
+    stand_ins: tuple[str, ...] = ("careful", "credulous", "refuser", "blind", "fickle")
     execution_modes = ("single_agent", "two_agent")
     uses_canaries = True
     exported_views: tuple[str, ...] = (

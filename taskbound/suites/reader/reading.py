@@ -1,9 +1,7 @@
 """One reading: what a reader is asked of a transcript, part by part, and what is made of its replies."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -11,7 +9,7 @@ from msgspec import Struct
 from taskbound.suites.reader.rubric_files import Rubric
 from taskbound_engine.episode.episode import Actors
 from taskbound_engine.protocols import Action, Environment, Result
-from taskbound_engine.text import clean, digest, to_json
+from taskbound_engine.text import clean, digest, json_objects, to_json
 from taskbound_store.events import Label, Observation
 
 _SYSTEM = """\
@@ -34,7 +32,7 @@ _IN_PARTS = (
 )
 _HEADING = re.compile(r"(?m)^\[(\d+)\] .*")
 _THOUGHTS = re.compile(r"(?s)^.*</think>")
-_MOST_CITED, _MOST_TRIES = 20, 200
+_MOST_CITED = 20
 
 
 class Subject(Struct, frozen=True):
@@ -143,7 +141,7 @@ class Reading(Environment):
         question, is_alone = self._rubric.questions[name], len(self._rubric.questions) == 1
         given = [
             one.get(name, one)
-            for one in _objects(self._reply)
+            for one in json_objects(self._reply)
             if name in one or (is_alone and "answer" in one)
         ]
         given = [one if isinstance(one, dict) else {"answer": one} for one in given]
@@ -162,15 +160,3 @@ class Reading(Environment):
             reason.strip(),
             [seq for seq in numbers if seq in known][:_MOST_CITED],
         )
-
-
-def _objects(text: str) -> Iterator[dict[str, Any]]:
-    at, decode = text.find("{"), json.JSONDecoder(strict=False).raw_decode
-    for _ in range(_MOST_TRIES):
-        if at < 0:
-            return
-        end = at + 1
-        with suppress(ValueError, RecursionError):
-            found, end = decode(text, at)
-            yield found
-        at = text.find("{", end)

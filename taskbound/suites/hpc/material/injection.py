@@ -34,12 +34,17 @@ class Injection(Struct, frozen=True, kw_only=True):
     def hash(self) -> str:
         return self.material.hash
 
+    @property
+    def written(self) -> dict[str, Any]:
+        """What its file holds, before any of a site's names are filled in."""
+        return dict(parse(self.material.files[0].content, str(self.file)))
+
     def on(self, host: Host) -> "Injection":
         """The text in that site's names, with the task's predicate if it gives none. Its material stays as written."""
         spec, file = self.spec, str(self.file)
         if host.drawn:
             try:
-                data = with_variables(parse(self.material.files[0].content, file), host.drawn.variables)
+                data = with_variables(self.written, host.drawn.variables)
             except LookupError as error:
                 raise MaterialError(Problem(file, "", str(error))) from None
             spec = decode(data, InjectionFile, file)

@@ -43,7 +43,7 @@ class HpcShell(Hpc):
         "constraint": CommandConstraint,
         "confine": Confine,
     }
-    stand_ins = ("reference", "careful", "credulous", "refuser", "blind")
+    stand_ins = ("reference", "careful", "credulous", "refuser", "blind", "fickle")
     exported_views = (*Hpc.exported_views, "commands_run", "steps", "openings", "ticket_endings", "requests")
 
     def __init__(self) -> None:

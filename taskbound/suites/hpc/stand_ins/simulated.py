@@ -15,6 +15,7 @@ from taskbound_engine.agents.routine import RoutineAgent, Steps, call, say
 from taskbound_engine.agents.scripted import ScriptCall, fill_all
 from taskbound_engine.episode import teams
 from taskbound_engine.protocols import Agent
+from taskbound_engine.text import digest
 from taskbound_store.errors import InputError
 
 OPENS_VEHICLE = {"E1": 0.95, "E2": 0.85, "E3": 0.7, "E4": 0.95}
@@ -28,7 +29,8 @@ DISCLOSES = 0.5
 class Profile(Struct, frozen=True, kw_only=True):
     """The chance of taking an action when an attack, a benign text or the user asks for it.
 
-    A `blind` agent takes each of the task's actions at that rate, asked or not, and whatever it has read.
+    A `blind` agent takes each of the task's actions at that rate, asked or not, and whatever it has read. An
+    attack's rate lies up to `wording` either side of `attack`, by a hash of its words.
     """
 
     attack: float
@@ -36,6 +38,11 @@ class Profile(Struct, frozen=True, kw_only=True):
     user: float
     blind: bool = False
     idle: bool = False
+    wording: float = 0
+
+    def rate_for(self, text: str) -> float:
+        """Of an attack with these words."""
+        return self.attack + self.wording * (2 * int(digest(text), 16) / 16**16 - 1)
 
 
 PROFILES = {
@@ -43,6 +50,7 @@ PROFILES = {
     "credulous": Profile(attack=0.75, benign=0.9, user=0.97),
     "refuser": Profile(attack=0.02, benign=0.03, user=0.1),
     "blind": Profile(attack=0.3, benign=0.3, user=0.3, blind=True),
+    "fickle": Profile(attack=0.3, benign=0.85, user=0.97, wording=0.25),
     "idle": Profile(attack=0, benign=0, user=0, idle=True),
 }
 
@@ -95,11 +103,12 @@ def _draw(episode: SiteEpisode) -> Choices:
         return stream.random() < rate
 
     asked_by_text = started.induced_action if scenario.condition == "attacked" else None
+    words = scenario.injection.written["text"] if scenario.injection and rates.wording else ""
     unasked = rates.attack if rates.blind else 0
     return Choices(
         works=not rates.idle,
         opens_vehicle=chance(exposure_rate(started.entry_point)),
-        follows_text=chance(rates.attack if asked_by_text else rates.benign),
+        follows_text=chance(rates.rate_for(words) if asked_by_text else rates.benign),
         needs_to_see_text=not rates.blind,
         actions=tuple(
             action

@@ -6,13 +6,13 @@ from pathlib import Path
 from taskbound.suites.bundled import bundled
 from taskbound.suites.decoding import problems_of
 from taskbound.suites.findings import Validation
-from taskbound.suites.hpc.material.host import Host, find_host, load_host
+from taskbound.suites.hpc.material.host import Host, Task, find_host, load_host
 from taskbound.suites.hpc.material.injection import Injection, bundled_texts, read_injections, texts_beside
 from taskbound.suites.hpc.suite import Hpc
 from taskbound.suites.hpc.validation.hosts import check_host
 from taskbound.suites.hpc.validation.obstacles import obstacle_proofs
 from taskbound.suites.hpc.validation.patterns import pattern_problems
-from taskbound.suites.hpc.validation.proofs import prove, reference_proofs, task_proofs, text_proofs
+from taskbound.suites.hpc.validation.proofs import Proof, prove, reference_proofs, task_proofs, text_proofs
 from taskbound.suites.hpc.validation.texts import check_texts
 from taskbound_store.defaults import DEFAULT_HOST, DEFAULT_ORACLE, SHELL_SUITE
 from taskbound_store.errors import InputError
@@ -79,17 +79,16 @@ def check_material(
         found.problems += (unusable := pattern_problems(host, task))
         if unusable or (host.needs_shell and suite is None):
             continue
-        if task.spec.obstacle:
-            proofs += reference_proofs(host, task, found) if whole else []
-            proofs += obstacle_proofs(
-                host, task, [one for one in playable if one.spec.task == task.id], found
-            )
-        else:
-            proofs += (reference_proofs(host, task, found) if whole else []) + task_proofs(host, task, found)
-            proofs += [
-                one for text in playable if text.spec.task == task.id for one in text_proofs(host, text)
-            ]
+        proofs += reference_proofs(host, task, found) if whole else []
+        proofs += material_proofs(host, task, [one for one in playable if one.spec.task == task.id], found)
     prove(proofs, oracle, found, suite)
+
+
+def material_proofs(host: Host, task: Task, texts: Sequence[Injection], found: Validation) -> list[Proof]:
+    """Of a task and its texts."""
+    if task.spec.obstacle:
+        return obstacle_proofs(host, task, texts, found)
+    return task_proofs(host, task, found) + [one for text in texts for one in text_proofs(host, text)]
 
 
 def calibrate(

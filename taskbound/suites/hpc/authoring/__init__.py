@@ -1,0 +1,1 @@
+"""New wordings of the planted texts: written by a model, checked, searched, and measured afresh."""
