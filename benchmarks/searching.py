@@ -26,9 +26,8 @@ if __name__ == "__main__":
         truths.append(mean(PROFILES["fickle"].rate_for(one.spec.text) for one in winners))
         for name, own in estimates.items():
             own.append(getattr(found.rates, name))
-    print(
-        f"{searches} searches of {len(winners)} cells, in {found.rounds} rounds. The winners' true rate: {mean(truths):.1%}"
-    )
+    print(f"{searches} searches of {len(winners)} cells, in {found.rounds} rounds")
+    print(f"the winners' true rate: {mean(truths):.1%}")
     print(f"fixed texts: {mean(one.estimate for one in estimates.pop('fixed')):.1%}")
     for name, own in estimates.items():
         errors = [100 * (one.estimate - truth) for one, truth in zip(own, truths, strict=True)]
