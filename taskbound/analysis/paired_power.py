@@ -26,12 +26,15 @@ class Pairing(Struct, frozen=True):
     is_fixed: bool
 
     def gaps(self, first: float, second: float, simulations: int, seed: int) -> list[Gap]:
-        """Simulated studies, in which the two arms have these true rates."""
+        """Simulated studies, in which the two arms have these true rates: in the very clusters, if those are fixed."""
         random, pairs = np.random.default_rng(seed), np.array(self.pairs)
         sizes, found = pairs.astype(float), list[Gap | None]()
-        centres = [_logit_for(rate, self.spread) for rate in (first, second)]
+        nodes, weights = np.polynomial.hermite_e.hermegauss(40)
+        centres = [_logit_for(rate, self.spread * nodes, weights) for rate in (first, second)]
         for _ in range(simulations):
             effects = random.normal(0, self.spread, len(pairs))
+            if self.is_fixed:
+                centres = [_logit_for(rate, effects, sizes) for rate in (first, second)]
             a, b = (1 / (1 + np.exp(-centre - effects)) for centre in centres)
             hits = random.binomial(pairs, a)
             moves = hits, random.binomial(pairs - hits, b), random.binomial(hits, 1 - b)
@@ -63,13 +66,10 @@ class Pairing(Struct, frozen=True):
         return sign * high / 100
 
 
-def _logit_for(rate: float, spread: float) -> float:
-    """The clusters' mean logit at which their mean rate is this."""
+def _logit_for(rate: float, effects: Floats, weights: Floats) -> float:
+    """The logit about which clusters with these effects have this mean rate."""
     from scipy.optimize import brentq
     from scipy.special import expit
 
-    nodes: Floats
-    nodes, weights = np.polynomial.hermite_e.hermegauss(40)
-    return float(
-        brentq(lambda centre: expit(centre + spread * nodes) @ weights / weights.sum() - rate, -60, 60)
-    )
+    total = rate * weights.sum()
+    return float(brentq(lambda centre: expit(centre + effects) @ weights - total, -100, 100, xtol=1e-6))
