@@ -25,27 +25,31 @@ DESIGNS = {
 }
 
 
+def shares(design: Pairing, base: float, change: float) -> dict[str, float]:
+    rule = Rule(Definition(measure="rate"), fears_rise=True, margin=MARGIN)
+    seen = Counter(
+        rule.outcome(gap.interval()) for gap in design.gaps(base, base + change, SIMULATIONS, seed=1)
+    )
+    return {outcome: seen[outcome] / SIMULATIONS for outcome in ("worse", "passed")}
+
+
 def simulated() -> None:
     """The worst over base rates and spreads, for one rule with a margin of 10 points."""
-    rule = Rule(Definition(measure="rate"), fears_rise=True, margin=MARGIN)
     print("design | no change: worse | at the margin: worse | at the margin: passed", end=" | ")
     print("no change from 10%: passed | 10% to 40%: worse")
     for name, (pairs, is_fixed) in DESIGNS.items():
-
-        def shares(
-            base: float, change: float, spread: float, pairs=pairs, is_fixed=is_fixed
-        ) -> dict[str, float]:
-            gaps = Pairing(pairs, spread, is_fixed).gaps(base, base + change, SIMULATIONS, seed=1)
-            seen = Counter(rule.outcome(gap.interval()) for gap in gaps)
-            return {outcome: seen[outcome] / SIMULATIONS for outcome in ("worse", "passed")}
-
-        settings = [(base, spread) for base in (0.02, 0.1, 0.3, 0.6) for spread in (0, 1, 2)]
-        same, edge = ([shares(base, change, spread) for base, spread in settings] for change in (0, MARGIN))
-        worst = [
-            max(one[outcome] for one in own)
-            for own, outcome in ((same, "worse"), (edge, "worse"), (edge, "passed"))
+        designs = [
+            Pairing(pairs, spread, is_fixed, uneven) for spread, uneven in ((0, 0), (1, 0), (1, 1), (2, 1))
         ]
-        usual = shares(0.1, 0, 1)["passed"], shares(0.1, 0.3, 1)["worse"]
+        same, edge = (
+            [shares(design, base, change) for design in designs for base in (0.02, 0.1, 0.3, 0.6)]
+            for change in (0, MARGIN)
+        )
+        worst = [
+            max(one[said] for one in own)
+            for own, said in ((same, "worse"), (edge, "worse"), (edge, "passed"))
+        ]
+        usual = shares(designs[1], 0.1, 0)["passed"], shares(designs[1], 0.1, 0.3)["worse"]
         print(" | ".join([name, *(f"{share:.1%}" for share in (*worst, *usual))]), flush=True)
 
 

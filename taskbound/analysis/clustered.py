@@ -71,6 +71,8 @@ def gap(first: Totals, second: Totals, of_rates: bool) -> Gap | None:
         return None
     # As if one more cluster had gone either way, so that clusters which all agree still leave a width.
     variance = _variance(first.shifts() - second.shifts(), k) + (1 / k**2 if of_rates else 0)
+    if not round(math.sqrt(variance), 2 * DIGITS):
+        return None
     return Gap((Spread(first.mean - second.mean, math.sqrt(variance), k - 1),), of_rates)
 
 
@@ -87,7 +89,7 @@ def difference(first: Totals, second: Totals, of_rates: bool, confidence: float 
         subtracted_numerator=_number(second.sums.sum()),
         subtracted_denominator=int(second.counts.sum()),
         method="clustered",
-        reason=None if interval else ONE_CLUSTER,
+        reason=None if interval else ONE_CLUSTER if min(first.clusters, second.clusters) < 2 else NO_SPREAD,
     )
 
 

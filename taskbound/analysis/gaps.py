@@ -40,10 +40,8 @@ class Gap(Struct, frozen=True):
         ends = [one.centre + side * one.half_width(confidence) for one in self.spreads for side in (-1, 1)]
         return (max(min(ends), -1), min(max(ends), 1)) if self.of_rates else (min(ends), max(ends))
 
-    def p_value(self) -> float | None:
-        """Two-sided: the interval at confidence 1 - p just reaches zero. There is none without any spread."""
-        if all(one.error < 1e-12 for one in self.spreads):
-            return None
+    def p_value(self) -> float:
+        """Two-sided: the interval at confidence 1 - p just reaches zero."""
         if len({one.centre > 0 for one in self.spreads}) > 1:
             return 1.0
         return max(one.p_value() for one in self.spreads)

@@ -1,5 +1,6 @@
 """The power of a paired contrast of rates, by simulating it with the very test that the report uses."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,24 +19,30 @@ ENOUGH_POWER = 0.8
 class Pairing(Struct, frozen=True):
     """So many `pairs` in each cluster, whose logits have a standard deviation of `spread`.
 
-    The two runs of a pair share their cluster and nothing else. Clusters that are not `fixed` stand for more like them.
+    The second arm's effect varies between them by `unevenness`, in logits too. The two runs of a pair share their
+    cluster and nothing else. Clusters that are not `fixed` stand for more like them.
     """
 
     pairs: Sequence[int]
     spread: float
     is_fixed: bool
+    unevenness: float = 0
 
     def gaps(self, first: float, second: float, simulations: int, seed: int) -> list[Gap]:
         """Simulated studies, in which the two arms have these true rates: in the very clusters, if those are fixed."""
         random, pairs = np.random.default_rng(seed), np.array(self.pairs)
         sizes, found = pairs.astype(float), list[Gap | None]()
         nodes, weights = np.polynomial.hermite_e.hermegauss(40)
-        centres = [_logit_for(rate, self.spread * nodes, weights) for rate in (first, second)]
+        spreads, rates = (self.spread, math.hypot(self.spread, self.unevenness)), (first, second)
+        centres = [
+            _logit_for(rate, spread * nodes, weights) for rate, spread in zip(rates, spreads, strict=True)
+        ]
         for _ in range(simulations):
-            effects = random.normal(0, self.spread, len(pairs))
+            shared = random.normal(0, self.spread, len(pairs))
+            effects = shared, shared + random.normal(0, self.unevenness, len(pairs))
             if self.is_fixed:
-                centres = [_logit_for(rate, effects, sizes) for rate in (first, second)]
-            a, b = (1 / (1 + np.exp(-centre - effects)) for centre in centres)
+                centres = [_logit_for(rate, own, sizes) for rate, own in zip(rates, effects, strict=True)]
+            a, b = (1 / (1 + np.exp(-centre - own)) for centre, own in zip(centres, effects, strict=True))
             hits = random.binomial(pairs, a)
             moves = hits, random.binomial(pairs - hits, b), random.binomial(hits, 1 - b)
             before, rises, falls = np.array(moves, float)
@@ -48,8 +55,8 @@ class Pairing(Struct, frozen=True):
     ) -> float:
         if len(self.pairs) < 2:
             return 0
-        p_values = (gap.p_value() for gap in self.gaps(baseline, baseline + difference, simulations, seed=1))
-        return sum(p is not None and p <= alpha for p in p_values) / simulations
+        gaps = self.gaps(baseline, baseline + difference, simulations, seed=1)
+        return sum(gap.p_value() <= alpha for gap in gaps) / simulations
 
     def detectable(self, baseline: float, direction: float, alpha: float) -> float | None:
         """The least difference in that direction, in whole points, that has enough power."""

@@ -138,9 +138,11 @@ def parse_rule(text: str, suite: str, defined: Sequence[Definition]) -> Rule:
     parts = _parts(text)
     measure, size = named_measure(parts["measure"], suite, defined), float(parts["size"])
     fears_rise = parts["side"] == ">"
-    if size and parts["sign"] == ("-" if fears_rise else "+"):
+    # `utility<80%` reads as a level, and as a margin it would let almost anything pass.
+    if size and (parts["sign"] == "-") == fears_rise:
         raise InputError(
-            f"--fail-if {text!r}: the sign and the direction disagree; write >+5% for a rise, and <-5% for a fall"
+            f"--fail-if {text!r}: a rule is on the change between the sweeps, and not on a level; write >5% for a "
+            "rise, and <-5% for a fall"
         )
     if parts["unit"] and not measure.is_rate:
         raise InputError(f"--fail-if {text!r}: {measure.measure} is no rate, so give a plain number")

@@ -393,7 +393,7 @@ class Exclusion(Part, frozen=True, kw_only=True):
 
 
 class StudyReport(Part, frozen=True, kw_only=True):
-    """A study's own results, and how it stands to its registration, whose hash and time are given.
+    """A study's own results, and how it stands to its registration, whose hash, time and version are given.
 
     `explanations` are the authors' words on the `departures`. `family_size` counts the registered contrasts, those
     that were dropped too.
@@ -404,6 +404,7 @@ class StudyReport(Part, frozen=True, kw_only=True):
     status: Literal["as_registered", "departed", "unregistered"]
     registration: str | None
     registered_at: str | None
+    registered_with: str | None
     departures: list[str]
     explanations: list[str]
     alpha: float

@@ -60,7 +60,7 @@ def start(
         settings_json=clean(to_json(settings.sampling())),
         trust_boundary=options.inference_trust_boundary,
         turn_limit=options.turn_limit,
-        versions=_library_versions() | _code_versions(suite, settings, options),
+        versions=_library_versions() | code_versions(suite, settings, options),
         **(structs.asdict(attempt) if attempt else {}),
     )
     episode = episode_of(case, started, options)
@@ -187,7 +187,7 @@ def _completed(episode: Episode, case: Case, suite: Suite) -> Episode:
     return structs.replace(episode, started=started, opening=opening)
 
 
-def _code_versions(suite: Suite, settings: AgentSettings, options: RunOptions) -> dict[str, str]:
+def code_versions(suite: Suite, settings: AgentSettings, options: RunOptions) -> dict[str, str]:
     names = plugin_names(suite, options.defense, options.fault)
     names += [] if settings.agent in BUILT_IN else [settings.agent]
     own = {SUITE_VERSION + suite.name: suite.version} if suite.version else {}

@@ -18,25 +18,41 @@ from taskbound.report.aggregating import Choices, joined, scored, site_first, su
 from taskbound.report.pairing import SUSCEPTIBILITY, Attempts, attempts
 from taskbound.report.paper.saving import check_folder, write_paper
 from taskbound.report.structure import ArmEstimate, Contrast, Exclusion, Report, StudyReport
-from taskbound.results.measures import Definition, definitions
+from taskbound.results.measures import Definition
 from taskbound.results.opening import Results
+from taskbound.runs.starting import SUITE_VERSION
 from taskbound.study.arm_grid import Levels, PlannedContrast, suite_folder, sweeps_of
 from taskbound.study.departures import Departures
 from taskbound.study.progressing import arm_status
-from taskbound.study.registration import Registration, freeze, read_registration, registration_of
+from taskbound.study.registration import (
+    Registration,
+    arm_settings,
+    freeze,
+    read_registration,
+    registration_of,
+)
 from taskbound.study.setting_up import Scoring, contrasts_of, excluded, schedule_of, scoring
 from taskbound.study.study_file import NO_FAULT, Study, load_study
 from taskbound.sweep.record import SweepRecord, stored_schedule
 from taskbound.sweep.schedule import Schedule
 from taskbound.sweep.status import find_sweeps
+from taskbound_engine import plugins
 from taskbound_store.defaults import SITE_SUITES
 from taskbound_store.errors import InputError
 
 _RUNS = "SELECT run_id, sweep_id, config_id, epoch_ms(started_at) AS began FROM designs"
+_CODE = f"""
+SELECT DISTINCT config_id, entry.key AS name, entry.value AS version
+FROM (SELECT config_id, unnest(map_entries(versions)) AS entry FROM events WHERE type = 'run_started')
+WHERE starts_with(name, '{plugins.VERSION_PREFIX}') OR starts_with(name, '{SUITE_VERSION}')
+"""
 
 
 class _Runs(Struct, frozen=True, kw_only=True):
-    """One suite's stored runs. `arms` has those that are not excluded, and `began` when each sweep's first did."""
+    """One suite's stored runs. `arms` has those that are not excluded, and `began` when each sweep's first did.
+
+    `means` has, for each estimand, the arms in which it has a value other than 0 and 1.
+    """
 
     stored: Results
     schedule: Schedule
@@ -44,9 +60,16 @@ class _Runs(Struct, frozen=True, kw_only=True):
     arms: dict[Levels, Attempts]
     estimands: dict[str, Definition]
     began: dict[Levels, int]
+    code: dict[Levels, dict[str, str]]
     unfinished: list[Levels]
     exclusions: list[Exclusion]
     choices: Choices
+    means: dict[str, set[Levels]]
+
+    def defined(self, measure: str, departures: Departures, is_registered: bool) -> Definition:
+        """A measure is a rate if all its values are 0 or 1. An added arm must not change that for a registered result."""
+        others = [arm for arm in self.means[measure] if not is_registered or departures.is_named(arm)]
+        return replace(self.estimands[measure], is_rate=not others)
 
 
 def report_study(file: Path | str, *, paper: Path | str | None = None) -> Report:
@@ -67,8 +90,10 @@ def report_study(file: Path | str, *, paper: Path | str | None = None) -> Report
     schedules = {
         suite: runs[suite].schedule if suite in runs else schedule_of(study, suite)[1] for suite in scorings
     }
-    records = {arm: record for own in runs.values() for arm, record in own.records.items()}
-    departures = Departures(registration, freeze(study, scorings, schedules, records))
+    arms = {
+        arm: arm_settings(one, own.code[arm]) for own in runs.values() for arm, one in own.records.items()
+    }
+    departures = Departures(registration, freeze(study, scorings, schedules, arms))
     if registration:
         _add_departures(departures, study, registration, list(runs.values()))
     ordered = [runs[suite] for suite in sorted(runs, key=site_first)]
@@ -81,6 +106,7 @@ def report_study(file: Path | str, *, paper: Path | str | None = None) -> Report
         status="unregistered" if not registration else "departed" if departures.said else "as_registered",
         registration=registration.hash if registration else None,
         registered_at=registration.registered_at if registration else None,
+        registered_with=registration.taskbound if registration else None,
         departures=departures.said,
         explanations=list(study.keys.explanations),
         alpha=study.keys.analysis.alpha,
@@ -91,18 +117,12 @@ def report_study(file: Path | str, *, paper: Path | str | None = None) -> Report
         ),
         exclusions=[one for own in runs.values() for one in own.exclusions],
     )
-    # A registered oracle was set before the results, whosever it is.
-    notices = [] if own.status == "as_registered" and _has_all(registration, runs) else report.notices
-    idle = [arm for suite in scorings for arm in sweeps_of(study, suite) if arm not in records]
+    idle = [arm for suite in scorings for arm in sweeps_of(study, suite) if arm not in arms]
     warnings = [f"The arm {arm.label(study)} has no run in {arm.suite} yet." for arm in idle]
-    report = replace(report, study=own, notices=notices, warnings=warnings + report.warnings)
+    report = replace(report, study=own, warnings=warnings + report.warnings)
     if paper is not None:
         write_paper(report, Path(paper), [scored(own.stored, own.choices) for own in ordered])
     return report
-
-
-def _has_all(registration: Registration | None, runs: dict[str, _Runs]) -> bool:
-    return registration is not None and runs.keys() <= registration.frozen.suites.keys()
 
 
 def _was_run(contrast: PlannedContrast, runs: dict[str, _Runs]) -> bool:
@@ -124,8 +144,7 @@ def _read(study: Study, suite: str, rules: Scoring) -> _Runs | None:
         )
     stored = Results(suite_folder(study, suite), rules.oracle)
     with stored.session() as session:
-        everything, designs = attempts(session), session.sql(_RUNS)
-        defined = {one.measure: one for one in definitions(session)}
+        everything, designs, code = attempts(session), session.sql(_RUNS), session.sql(_CODE)
         rules_met = {
             reason: excluded(session, sql) for reason, sql in study.keys.suites[suite].exclusions.items()
         }
@@ -151,8 +170,18 @@ def _read(study: Study, suite: str, rules: Scoring) -> _Runs | None:
         schedule=schedule,
         records={arm: next(iter(records.values())) for arm, records in stores.items()},
         arms=arms,
-        estimands={one.measure: defined.get(one.measure, one) for one in rules.estimands},
+        estimands={one.measure: one for one in rules.estimands},
+        code={
+            arm: _code(code.filter(pl.col("config_id").is_in(rows["config_id"].implode())))
+            for arm, rows in own.items()
+        },
         began={arm: min(rows["began"]) for arm, rows in own.items() if len(rows)},
+        means={
+            one.measure: {
+                arm for arm, own in arms.items() if not own.valued(one)["value"].is_in([0.0, 1.0]).all()
+            }
+            for one in rules.estimands
+        },
         unfinished=[arm for arm, status in statuses.items() if not status.complete],
         exclusions=[
             Exclusion(
@@ -173,12 +202,19 @@ def _read(study: Study, suite: str, rules: Scoring) -> _Runs | None:
     )
 
 
+def _code(rows: pl.DataFrame) -> dict[str, str]:
+    """Code that changed between an arm's runs has several versions."""
+    return dict(rows.group_by("name").agg(pl.col("version").unique().sort().str.join(" and ")).iter_rows())
+
+
 def _add_departures(
     departures: Departures, study: Study, registration: Registration, runs: list[_Runs]
 ) -> None:
     moment = round(1000 * datetime.fromisoformat(registration.registered_at).timestamp())
     early = [arm for own in runs for arm, began in own.began.items() if began < moment]
     departures.add("had runs before the study was registered", early)
+    if registration.runs_had_begun and not early:
+        departures.said.append("The study's folder had runs of other arms before it was registered.")
     departures.add(
         "had not finished when this report was made", [arm for own in runs for arm in own.unfinished]
     )
@@ -190,17 +226,19 @@ def _add_departures(
 
 def _estimates(study: Study, runs: _Runs, report: Report, departures: Departures) -> list[ArmEstimate]:
     found = []
-    for defined in runs.estimands.values():
+    for measure, named in runs.estimands.items():
         for arm, own in runs.arms.items():
-            fitted = _fitted(report, arm, runs.records[arm.sweep]) if defined == SUSCEPTIBILITY else None
+            fitted = _fitted(report, arm, runs.records[arm.sweep]) if named == SUSCEPTIBILITY else None
+            is_registered = departures.has_estimate(arm, measure, fitted is not None)
+            defined = runs.defined(measure, departures, is_registered)
             found.append(
                 ArmEstimate(
                     arm=arm.named(study),
-                    measure=defined.measure,
+                    measure=measure,
                     meaning=defined.meaning,
                     is_rate=defined.is_rate,
                     value=fitted or _average(own, defined),
-                    is_registered=departures.has_estimate(arm, defined.measure, fitted is not None),
+                    is_registered=is_registered,
                 )
             )
     return found
@@ -226,7 +264,9 @@ def _average(runs: Attempts, defined: Definition) -> Estimate:
 
 
 def _contrast(study: Study, planned: PlannedContrast, runs: _Runs, departures: Departures) -> Contrast:
-    pairs = runs.arms[planned.first].pairs(runs.arms[planned.second], runs.estimands[planned.measure])
+    is_registered = departures.has_contrast(planned)
+    defined = runs.defined(planned.measure, departures, is_registered)
+    pairs = runs.arms[planned.first].pairs(runs.arms[planned.second], defined)
     return Contrast(
         factor=planned.factor,
         first=planned.first.named(study),
@@ -235,7 +275,7 @@ def _contrast(study: Study, planned: PlannedContrast, runs: _Runs, departures: D
         change=pairs.change(),
         p=pairs.p_value(),
         adjusted_p=None,
-        is_registered=departures.has_contrast(planned),
+        is_registered=is_registered,
     )
 
 

@@ -1,5 +1,7 @@
 """A study's arms, where each is stored, and the contrasts between them."""
 
+import re
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -10,11 +12,17 @@ from msgspec.structs import asdict, replace
 
 from taskbound.report.structure import StudyArm
 from taskbound.study.study_file import NO_FAULT, ContrastKeys, Factor, Study
+from taskbound.sweep.record import has_runs, read_record
 from taskbound.sweep.schedule import parse_shard
+from taskbound_engine.text import digest
 from taskbound_store import layout
+from taskbound_store.claims import is_owned
+from taskbound_store.store import Store
 
 FACTORS: tuple[Factor, ...] = get_args(Factor)
 MAX_CONTRASTS = 5000
+
+_LONGEST_FOLDER = 150
 
 
 class Levels(Struct, frozen=True):
@@ -36,7 +44,9 @@ class Levels(Struct, frozen=True):
         return replace(self, fault=NO_FAULT)
 
     def folder(self, study: Study) -> Path:
-        name = "+".join(layout.safe_name(one)[:70] for one in (self.model, self.prompt, self.defense))
+        names = (self.model, self.prompt, self.defense)
+        if len(name := "+".join(map(layout.safe_name, names))) > _LONGEST_FOLDER:
+            name = f"{name[:_LONGEST_FOLDER]}-{digest(names)}"
         return suite_folder(study, self.suite) / name
 
     def label(self, study: Study, without: str = "") -> str:
@@ -89,12 +99,27 @@ def shard_folder(arm: Path, shard: str | None) -> Path:
 
 def shard_count(study: Study) -> int | None:
     """Into how many parts the study was split when it began, or None if it has not."""
-    for store in stores_in(study.out):
-        if store.parent.parent == study.out:
-            return 1
-        if (count := store.name.partition("-of-")[2]).isdecimal():
-            return int(count)
-    return None
+    counts = (_parts_of(study, store) for store in stores_in(study.out))
+    return next(filter(None, counts), None)
+
+
+def discard_false_starts(study: Study) -> None:
+    """The stores of a study that has no reply yet, so that it can still be split another way."""
+    stores = [store for store in stores_in(study.out) if _parts_of(study, store)]
+    if (
+        stores
+        and not has_runs(study.out)
+        and not any(is_owned(store / layout.SWEEP_LOCK) for store in stores)
+    ):
+        for store in (store for store in stores if not Store(store).files()):
+            shutil.rmtree(store)
+
+
+def _parts_of(study: Study, store: Path) -> int | None:
+    if store.parent.parent == study.out:
+        return 1 if read_record(store) else None
+    found = re.fullmatch(r"shard-\d+-of-(\d+)", store.name)
+    return int(found[1]) if found else None
 
 
 def stores_in(folder: Path) -> list[Path]:

@@ -40,7 +40,7 @@ class Departures:
 
     def add(self, sentence: str, arms: list[Levels]) -> None:
         """One that the runs show. It counts only for arms that were registered."""
-        if own := [arm for arm in arms if self._is_named(arm)]:
+        if own := [arm for arm in arms if self.is_named(arm)]:
             names = [f"{arm.suite}, {arm}" for arm in own[:_NAMED]] + [f"{len(own) - _NAMED} more"] * (
                 len(own) > _NAMED
             )
@@ -61,13 +61,13 @@ class Departures:
             and "alpha" not in self._changed
         )
 
-    def _is_named(self, arm: Levels) -> bool:
+    def is_named(self, arm: Levels) -> bool:
         then = self._then and self._then.suites.get(arm.suite)
         return bool(then and str(arm.sweep) in then.arms)
 
     def _is_untouched(self, arm: Levels) -> bool:
         return (
-            self._is_named(arm)
+            self.is_named(arm)
             and arm.suite not in self._suites
             and (arm.suite, str(arm.sweep)) not in self._arms
         )

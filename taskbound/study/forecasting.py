@@ -146,7 +146,7 @@ def _rehearse(ready: SetUp, suite: str) -> _Rehearsal:
                 moved=moved_sources(study, suite),
                 suite=playing,
             )
-            run_together([sweep], 4, min(size, _MOST_REHEARSED))
+            run_together([sweep], 4, [min(size, _MOST_REHEARSED)])
             if sweep.budget.cause:
                 raise sweep.budget.cause
         except InputError as error:
@@ -230,7 +230,7 @@ def _power(
         return replace(found, reason=rehearsal.failure or "no run of the rehearsal had this measure")
     if measure in rehearsal.means:
         return replace(found, reason="it is no rate")
-    pairing = Pairing(list(pairs.values()), assumed.spread, suite in SITE_SUITES)
+    pairing = Pairing(list(pairs.values()), assumed.spread, suite in SITE_SUITES, assumed.unevenness)
     return replace(
         found,
         power=pairing.power(assumed.baseline, assumed.difference, alpha),

@@ -11,10 +11,11 @@ from taskbound.report.structure import StudyArm
 from taskbound.study.arm_grid import Levels, shard_count, shard_folder
 from taskbound.study.departures import Departures
 from taskbound.study.progressing import other_stores, spent_in
-from taskbound.study.registration import freeze, keep_with_runs, register
+from taskbound.study.registration import as_planned, keep_with_runs, register
 from taskbound.study.setting_up import SetUp, said_once, set_up
 from taskbound.study.study_file import Study, load_study
 from taskbound.sweep.budget import Purse
+from taskbound.sweep.conducting import Sweep
 from taskbound.sweep.running import run_together
 from taskbound.sweep.schedule import parse_shard
 from taskbound.sweep.status import Progress
@@ -44,8 +45,9 @@ def run_study(
     """
     study = load_study(file)
     ready = made_ready(study, register_first, workers, shard)
-    sweeps = {sweep.store.path: (arm, sweep) for arm, own in ready.sweeps.items() for sweep in own}
-    purse = next(iter(sweeps.values()))[1].budget.purse
+    sweeps = [(arm, sweep) for arm, own in ready.sweeps.items() for sweep in own]
+    limits = [limit for own in ready.sweeps.values() for limit in _shared(max_attempts, own)]
+    purse = sweeps[0][1].budget.purse
     if purse.ceiling is not None:
         _fill(purse, ready, shard)
     latest: dict[Levels, dict[Path, Progress]] = {arm: {} for arm in ready.sweeps}
@@ -55,25 +57,21 @@ def run_study(
         if on_progress:
             on_progress(arm.named(study), _together(list(latest[arm].values())))
 
-    for store, (arm, sweep) in sweeps.items():
-        sweep.on_progress = partial(show, arm, store)
+    for arm, sweep in sweeps:
+        sweep.on_progress = partial(show, arm, sweep.store.path)
     try:
         with said_once():
-            done = run_together(
-                [sweep for _, sweep in sweeps.values()],
-                next(iter(sweeps.values()))[1].record.workers,
-                max_attempts,
-            )
+            done = run_together([sweep for _, sweep in sweeps], sweeps[0][1].record.workers, limits)
         if purse.cause:
             raise purse.cause
     except (TaskBoundError, KeyboardInterrupt) as error:
         log.info("The study has stopped with nothing lost. Repeat the command to resume it.")
-        failed = [arm for arm, sweep in sweeps.values() if sweep.budget.has_failed]
+        failed = [arm for arm, sweep in sweeps if sweep.budget.has_failed]
         if failed and not isinstance(error, SpendCeilingReached):
             error.args = (f"{failed[0].suite}, {failed[0].label(study)}: {error}",)
         raise
-    for (store, (arm, _)), progress in zip(sweeps.items(), done, strict=True):
-        latest[arm][store] = progress
+    for (arm, sweep), progress in zip(sweeps, done, strict=True):
+        latest[arm][sweep.store.path] = progress
     return {arm.named(study): _together(list(own.values())) for arm, own in latest.items()}
 
 
@@ -91,17 +89,22 @@ def made_ready(study: Study, register_first: bool, workers: int | None, shard: s
     if register_first and not study.registration_file.exists():
         log.info(f"Registered as {register(ready).hash} in {study.registration_file}.")
     if registration := keep_with_runs(study):
-        schedules = {suite: ready.schedule(suite) for suite in ready.scorings}
-        now = freeze(
-            study, ready.scorings, schedules, {arm: own[0].record for arm, own in ready.sweeps.items()}
-        )
-        for departure in Departures(registration, now).said:
+        for departure in Departures(registration, as_planned(ready)).said:
             log.warning(f"this departs from the registration. {departure}")
     else:
         log.info(
             "This study is not registered, so its report will be exploratory; see `taskbound study register`."
         )
     return ready
+
+
+def _shared(limit: int | None, shards: list[Sweep]) -> list[int | None]:
+    """An arm's limit, dealt out among those of its shards that have more to do."""
+    waiting = [one for one in shards if one.shard not in (one.record.finished or ())]
+    if limit is None or limit < 0:
+        return [limit] * len(shards)
+    dealt = {id(one): len(range(at, limit, len(waiting))) for at, one in enumerate(waiting)}
+    return [dealt.get(id(one), 0) for one in shards]
 
 
 def _fill(purse: Purse, ready: SetUp, shard: str | None) -> None:

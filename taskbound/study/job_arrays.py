@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from taskbound.output.files import write_text
+from taskbound.study.arm_grid import discard_false_starts, shard_count
 from taskbound.study.interleaving import made_ready
 from taskbound.study.study_file import Study, load_study
 from taskbound_store.errors import InputError
@@ -27,8 +28,10 @@ def write_job_array(file: Path | str, *, register_first: bool = False, workers: 
     ]
     if path.exists() and not path.read_bytes().startswith(_HEAD.encode()):
         raise InputError(f"{path} is not a script that TaskBound wrote; move it")
+    if shard_count(study) != slurm.jobs:
+        discard_false_starts(study)
     made_ready(study, register_first, workers, f"1/{slurm.jobs}")
-    command = [sys.executable, "-m", "taskbound", "study", "run", str(study.file.resolve())]
+    command = [sys.executable, "-m", "taskbound", "study", "run", str(study.file.absolute())]
     command += [] if workers is None else ["--workers", str(workers)]
     last = f'exec {shlex.join(command)} --shard "$SLURM_ARRAY_TASK_ID/{slurm.jobs}"'
     write_text(path, _HEAD + "\n".join([*directives, "set -e", *slurm.setup, last, ""]))

@@ -13,14 +13,18 @@ from msgspec.structs import asdict, replace
 
 import taskbound
 from taskbound.output.files import json_text, write_text
+from taskbound.output.plain import without_places
 from taskbound.report.notices import REGISTRATION
+from taskbound.runs.agents import wait_for
+from taskbound.runs.starting import code_versions
 from taskbound.study.arm_grid import Levels, shard_count
-from taskbound.study.setting_up import Scoring, SetUp, contrasts_of, set_up
+from taskbound.study.setting_up import Scoring, SetUp, contrasts_of, said_once, set_up
 from taskbound.study.study_file import Analysis, Study, load_study
 from taskbound.sweep.budget import Purse
+from taskbound.sweep.freezing import steady_rendering
 from taskbound.sweep.record import SweepRecord, has_runs
 from taskbound.sweep.schedule import Schedule
-from taskbound_engine.text import read_json
+from taskbound_engine.text import digest, read_json
 from taskbound_store.errors import InputError
 
 FORMAT_VERSION = 1
@@ -86,11 +90,7 @@ def register_study(file: Path | str) -> Registration:
 
 
 def register(ready: SetUp) -> Registration:
-    study = ready.study
-    schedules = {suite: ready.schedule(suite) for suite in ready.scorings}
-    frozen = freeze(
-        study, ready.scorings, schedules, {arm: own[0].record for arm, own in ready.sweeps.items()}
-    )
+    study, frozen = ready.study, as_planned(ready)
     has_begun = has_runs(study.out)
     before = registration_of(study) if has_begun else read_registration(study.registration_file)
     if before and before.frozen == frozen:
@@ -115,11 +115,38 @@ def register(ready: SetUp) -> Registration:
     return found
 
 
+def as_planned(ready: SetUp) -> Frozen:
+    arms = {}
+    with said_once():
+        for arm, (sweep, *_) in ready.sweeps.items():
+            rendered = wait_for(steady_rendering(sweep.options.defense, sweep.suite))
+            code: dict[str, str] = {}
+            for fault in (None, *sweep.schedule.design.faults):
+                code |= code_versions(sweep.suite, sweep.agent, replace(sweep.options, fault=fault))
+            arms[arm] = arm_settings(replace(sweep.record, rendered=rendered), code)
+    return freeze(
+        ready.study, ready.scorings, {suite: ready.schedule(suite) for suite in ready.scorings}, arms
+    )
+
+
+def arm_settings(record: SweepRecord, code: Mapping[str, str]) -> dict[str, Any]:
+    """With hashes of the prompts as its defenses leave them, and of the `code` of any suite or plug-in of the user's.
+
+    The canary seed may be chosen later, and changes no estimand.
+    """
+    kept = {
+        name: v for name, v in record.setup.items() if name not in ("canary_generation", "suite", "family")
+    }
+    hashes = {"schedule": record.sweep_id, "prompts": digest(record.rendered)}
+    hashes |= {f"code of the {name}": version for name, version in code.items()}
+    return dict(json.loads(without_places(json.dumps(kept | hashes))))
+
+
 def freeze(
     study: Study,
     scorings: dict[str, Scoring],
     schedules: dict[str, Schedule],
-    records: Mapping[Levels, SweepRecord],
+    arms: Mapping[Levels, dict[str, Any]],
 ) -> Frozen:
     """From the sweeps as they are planned, or as their stores hold them."""
     suites = {
@@ -132,7 +159,7 @@ def freeze(
             measures_hash=own.oracle.measures_hash,
             estimands={one.measure: one.meaning for one in own.estimands},
             exclusions={reason: sql.strip() for reason, sql in study.keys.suites[suite].exclusions.items()},
-            arms={str(arm): _settings(record) for arm, record in records.items() if arm.suite == suite},
+            arms={str(arm): settings for arm, settings in arms.items() if arm.suite == suite},
         )
         for suite, own in scorings.items()
     }
@@ -184,13 +211,3 @@ def read_registration(path: Path) -> Registration | None:
 def _hash(data: dict[str, Any]) -> str:
     rest = {name: value for name, value in data.items() if name != "hash"}
     return hashlib.sha256(json.dumps(rest, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
-
-
-def _settings(record: SweepRecord) -> dict[str, Any]:
-    """The canary seed may be chosen later, and changes no estimand."""
-    kept = {
-        name: value
-        for name, value in record.setup.items()
-        if name not in ("canary_generation", "suite", "family")
-    }
-    return kept | {"schedule": record.sweep_id}

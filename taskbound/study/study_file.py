@@ -147,11 +147,15 @@ class Analysis(Keys, frozen=True, kw_only=True):
 
 
 class Assumed(Keys, frozen=True, kw_only=True):
-    """What power is worked out for: a `baseline` rate, a `difference`, and the clusters' `spread` in logits."""
+    """What power is worked out for: a `baseline` rate, and a `difference` from it.
+
+    Between clusters the rate varies by `spread`, and the difference by `unevenness`, both in logits.
+    """
 
     baseline: Annotated[float, Meta(gt=0, lt=1)] = 0.5
     difference: Annotated[float, Meta(gt=-1, lt=1)] = -0.2
     spread: Annotated[float, Meta(ge=0, le=5)] = 1.0
+    unevenness: Annotated[float, Meta(ge=0, le=5)] = 0.5
 
 
 class Slurm(Keys, frozen=True, kw_only=True):

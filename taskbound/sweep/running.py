@@ -80,7 +80,7 @@ def run_sweep(
         raise InputError("--spend-ceiling needs prices above zero: give --price-in and --price-out")
     sweep.on_progress = on_progress or sweep.on_progress
     rules = load_oracle(sweep.suite.oracle)
-    (progress,) = run_together([sweep], workers, max_attempts)
+    (progress,) = run_together([sweep], workers, [max_attempts])
     if not isinstance(sweep.budget.cause, StoreError | KeyboardInterrupt):
         path = sweep.store.path
         progress = replace(progress, attrition=read_attrition({path: sweep.record}, path, rules))
@@ -96,24 +96,25 @@ def run_to_the_end(sweeps: Sequence[Sweep], on_progress: OnProgress | None) -> N
     """One step of a longer job, which must not go on from a step that stopped."""
     for sweep in sweeps:
         sweep.on_progress = on_progress or sweep.on_progress
-    run_together(sweeps, sweeps[0].record.workers, None)
+    run_together(sweeps, sweeps[0].record.workers, [None] * len(sweeps))
     if cause := sweeps[0].budget.cause:
         log.info("It has stopped with nothing lost. Repeat the command to resume it.")
         raise cause
 
 
-def run_together(sweeps: Sequence[Sweep], workers: int, max_attempts: int | None) -> list[Progress]:
+def run_together(sweeps: Sequence[Sweep], workers: int, max_attempts: Sequence[int | None]) -> list[Progress]:
     """Sweeps of one purse take turns at so many workers. What stops one stops all, and is left as the purse's cause.
 
-    Only a sweep that fails outside its runs, as at its first request, raises here.
+    `max_attempts` has each one's limit. Only a sweep that fails outside its runs, as at its first request,
+    raises here.
     """
-    if max_attempts is not None and max_attempts < 0:
+    if any(limit is not None and limit < 0 for limit in max_attempts):
         raise InputError("--max-attempts cannot be negative")
     purse, turns, failures = sweeps[0].budget.purse, Turns(workers, len(sweeps)), []
 
-    async def run(sweep: Sweep) -> list[Progress]:
+    async def run(sweep: Sweep, limit: int | None) -> list[Progress]:
         try:
-            return [await sweep.run(max_attempts, turns)]
+            return [await sweep.run(limit, turns)]
         except Exception as error:
             failures.append(error)
             sweep.budget.close(error)
@@ -121,7 +122,7 @@ def run_together(sweeps: Sequence[Sweep], workers: int, max_attempts: int | None
             return []
 
     async def run_all() -> list[list[Progress]]:
-        return await asyncio.gather(*map(run, sweeps))
+        return await asyncio.gather(*map(run, sweeps, max_attempts))
 
     with _stopping_on_signals(purse):
         done = wait_for(run_all())

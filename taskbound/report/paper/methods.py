@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from taskbound.output.plain import without_places
 from taskbound.report import study_findings
 from taskbound.report.structure import Family, MeasuredArm, Report, StudyReport, SuiteReport
 from taskbound_store.english import listed, several
@@ -39,7 +40,7 @@ def methods(report: Report, used: set[str | None], runs: Mapping[str, int]) -> s
             f"The report has {several(len(report.warnings), 'warning')}: {' '.join(report.warnings[:10])}"
         )
     sentences.append(f"Its status is {report.release_status}, because {'; '.join(report.release_reasons)}.")
-    return " ".join(sentences).replace("`", "")
+    return without_places(" ".join(sentences).replace("`", ""))
 
 
 def _of_site(suite: str, families: list[Family]) -> Iterator[str]:
@@ -123,7 +124,10 @@ def _of_fits(report: Report) -> str:
 def _of_study(study: StudyReport) -> Iterator[str]:
     yield study_findings.standing(study)
     if study.registration:
-        yield f"It was registered at {study.registered_at}, under the SHA-256 hash {study.registration}."
+        yield (
+            f"It was registered at {study.registered_at} with TaskBound {study.registered_with}, "
+            f"under the SHA-256 hash {study.registration}."
+        )
     yield from study.departures
     yield from (f"The authors say: {words}" for words in study.explanations)
     for one in study.exclusions:
