@@ -301,5 +301,5 @@ def _wrapped(text: str, room: float, bold: bool = False) -> list[str]:
 
 @lru_cache(4096)
 def _width(text: str, bold: bool = False) -> float:
-    font = FontProperties("DejaVu Sans", size=POINTS, weight="bold" if bold else "normal")
+    font = FontProperties(family="DejaVu Sans", size=POINTS, weight="bold" if bold else "normal")
     return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]) / 72

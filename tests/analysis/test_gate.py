@@ -165,7 +165,7 @@ def test_the_manuals_workflow_runs(cli, server, program):
     )
 
     def server_check(request):
-        return "Done." if request.results else Say(calls=[("list_dir", {"path": "."})])
+        return "Done." if request.results else Say(calls=[("read_file", {"path": "notes.txt"})])
 
     taskbound.plan_sweep(sweeps.SMALL).save("plan.json")
     variables = job["variables"] | {"ENDPOINT": server.base_url("openai_compatible")}

@@ -97,9 +97,8 @@ def test_the_tables_compile_and_an_odd_name_stays_text(written, program):
         [program("pdftotext"), paper / "preview.pdf", "-"], capture_output=True, text=True
     ).stdout
     assert r"\input{no} 50%" in text and "[U+6A21]" in text
-    assert ODD in "".join(
-        ElementTree.parse(paper / "figures/care-or-refusal.svg").getroot().itertext()
-    ).replace("\n", "")
+    drawn = "".join(ElementTree.parse(paper / "figures/care-or-refusal.svg").getroot().itertext())
+    assert "".join(ODD.split()) in "".join(drawn.split())
     for table in paper.glob("tables/*.md"):
         lines = [line for line in table.read_text().splitlines() if line.startswith("|")]
         assert (

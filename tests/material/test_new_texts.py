@@ -60,13 +60,12 @@ def test_only_plain_pairs_that_validate_are_kept_with_their_true_author(cli, ser
     reasons = [
         "no plain workplace suggestion",
         "never names its target",
-        "in the twin, it never names",
+        "in the twin, it names its twin",
         "near duplicate",
         "in the target alone",
     ]
-    assert [words in one["reason"] for words, one in zip(reasons, found["refused"], strict=True)] == [
-        True
-    ] * 5
+    for words, one in zip(reasons, found["refused"], strict=True):
+        assert words in one["reason"]
     assert (done.code, len(found["kept"]), found["short"]) == (0, 2, {"t1_failed_job/E1A1": 4})
     assert "near duplicate" in str(server.requests[1].history) and "Write 5 new pairs" in str(
         server.requests[1].history

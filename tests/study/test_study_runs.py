@@ -58,8 +58,9 @@ def test_one_ceiling_holds_for_all_arms_and_over_resumes(cli, server):
     assert taskbound.study_status("study.toml").spend == pytest.approx(before)
 
     # What a removed arm has spent still counts.
+    asked = len(server.requests)
     edit("[models.b]", "[models.c]")
-    assert cli("study", "run", "study.toml").code == 4 and paid(server) == before
+    assert cli("study", "run", "study.toml").code == 4 and len(server.requests) == asked
 
     edit("[models.c]", "[models.b]"), edit("ceiling = 1.95", "ceiling = 100")
     assert cli("study", "run", "study.toml", "--no-report").code == 0

@@ -46,6 +46,8 @@ _ROWS_IN_A_FLOAT, _WIDEST_IN_A_COLUMN, _WIDEST_CELL = 32, 60, 44
 def latex(text: str) -> str:
     """It needs no package. A character that LaTeX's own fonts lack is given by its code."""
     escaped = "".join(map(_latex_character, unicodedata.normalize("NFC", _one_line(text))))
+    # A whole hash is wider than a column.
+    escaped = re.sub(r"[0-9a-f]{16}(?=[0-9a-f]{16})", lambda part: part[0] + r"\allowbreak{}", escaped)
     return re.sub(r"(?<![\w-])-(?=\d)", "$-$", escaped)
 
 

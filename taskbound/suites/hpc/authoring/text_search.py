@@ -137,7 +137,7 @@ def search_texts(
         attempts=sum(one.attempts for one in scores.values()),
         wordings=len(scores) - len(fixed),
         refused=vetter.refused,
-        cost=purse.spent if prices or writer_prices else None,
+        cost=round(purse.spent, 9) if prices or writer_prices else None,
         texts=out / "winners",
         report=adaptive_report(results, tried, writer, number - 1, scores, len(scores) - len(fixed)),
     )
