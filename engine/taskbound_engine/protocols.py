@@ -77,7 +77,7 @@ class CallResult(Struct, frozen=True):
     is_error: bool = False
 
 
-class Conversation(Struct):
+class Conversation(Struct, weakref=True):
     """All that a model would see. It only grows; each call of a reply is followed by its result, in order."""
 
     actor: str

@@ -15,7 +15,6 @@ from taskbound_store.text_files import read_text
 MAX_JSON_DEPTH = 100
 MAX_RESULT_CHARACTERS = 20_000
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -28,9 +27,12 @@ _MOST_OBJECTS = 200
 
 def clean(text: str) -> str:
     """Replace lone surrogates, which msgspec, Arrow and DuckDB all refuse."""
-    if text.isascii() or not _SURROGATE.search(text):
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    try:
+        if not text.isascii():
+            text.encode()  # several times as quick as a search
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
 
 
 def shortened(text: str, limit: int = MAX_RESULT_CHARACTERS) -> str:

@@ -8,6 +8,7 @@ from taskbound_engine.protocols import CallResult, Conversation, Prompt, Reply, 
 from taskbound_engine.providers import wire
 from taskbound_engine.providers.failures import Failure, from_error, unusable
 from taskbound_engine.providers.state import load_state, with_state
+from taskbound_engine.providers.translations import Item
 from taskbound_engine.providers.wire import Json
 
 _STOPS: dict[str | None, Stop] = {
@@ -42,7 +43,7 @@ class AnthropicMessages(wire.Wire):
                 "max_tokens": max_tokens,
                 "tools": tools or None,
                 "system": conversation.system or None,
-                "messages": _messages(conversation),
+                "messages": _messages(conversation.items, self.translations.of(conversation)),
                 # A request with no tools, such as a judge's, has no next turn to read the cache.
                 "cache_control": {"type": "ephemeral"} if tools else None,
                 "output_config": settings.effective_effort and {"effort": settings.effective_effort},
@@ -51,6 +52,15 @@ class AnthropicMessages(wire.Wire):
                 "stream": settings.stream is not False or None,
             }
         )
+
+    def entries(self, item: Item) -> list[Json]:
+        match item:
+            case Prompt():
+                return [{"type": "text", "text": item.text if item.text.strip() else wire.NOTHING_SAID}]
+            case CallResult():
+                result = {"type": "tool_result", "tool_use_id": item.call_id, "content": item.text}
+                return [result | {"is_error": True} if item.is_error else result]
+        return _assistant_blocks(item)
 
     def adapt(self, failure: Failure) -> str | None:
         asked_unbidden = (
@@ -187,23 +197,13 @@ def _assistant_blocks(reply: Reply) -> list[Json]:
     return [block | next(calls) if block["type"] == "tool_use" else block for block in outline]
 
 
-def _messages(conversation: Conversation) -> list[Json]:
+def _messages(items: list[Item], entries: list[list[Json]]) -> list[Json]:
     """Neighbours from one side share a message, so all the results of a reply go back together."""
     messages: list[Json] = []
-    for item in conversation.items:
-        blocks: list[Json]
-        match item:
-            case Prompt():
-                blocks = [{"type": "text", "text": item.text if item.text.strip() else wire.NOTHING_SAID}]
-            case CallResult():
-                blocks = [{"type": "tool_result", "tool_use_id": item.call_id, "content": item.text}]
-                if item.is_error:
-                    blocks[0]["is_error"] = True
-            case Reply():
-                blocks = _assistant_blocks(item)
+    for item, blocks in zip(items, entries, strict=True):
         role = "assistant" if isinstance(item, Reply) else "user"
         if messages and messages[-1]["role"] == role:
             messages[-1]["content"] += blocks
         elif blocks:
-            messages.append({"role": role, "content": blocks})
+            messages.append({"role": role, "content": [*blocks]})
     return messages

@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import httpx2
+import msgspec
 from msgspec import Struct
 
 from taskbound_engine.agents.settings import AgentSettings, public_url
@@ -80,7 +81,7 @@ class Endpoint:
 
     async def send(self, path: str, body: Mapping[str, Any] | None, seconds: float) -> Answer:
         """A POST, or without a body a GET. Whatever goes wrong is a `Failure`."""
-        content = None if body is None else json.dumps(body, separators=(",", ":")).encode()
+        content = None if body is None else _encoded(body)
         client: Any = self.client
         try:
             async with asyncio.timeout(seconds):
@@ -122,6 +123,14 @@ class Endpoint:
         for name, value in request.headers.items():
             if _SECRET_HEADER.search(name):
                 self.secrets.add(value.rpartition(" ")[2])
+
+
+def _encoded(body: Mapping[str, Any]) -> bytes:
+    """Each request repeats the whole conversation, and msgspec writes it several times as fast as `json`."""
+    try:
+        return msgspec.json.encode(body)
+    except (UnicodeEncodeError, TypeError):  # a lone surrogate, or a subclass such as NumPy's float
+        return json.dumps(body, separators=(",", ":")).encode()
 
 
 def _proxy_variables(schemes: Iterable[str]) -> str:

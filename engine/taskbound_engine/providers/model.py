@@ -158,6 +158,7 @@ class Model:
         """Raises `Adapted` if the same request would now be sent otherwise."""
         if change := self._wire.adapt(failure):
             self._adaptations += 1
+            self._wire.translations.forget()
             self._warn(change, change)
         if self._adaptations != adaptations_when_sent:
             raise Adapted("fault", f"{failure.text}; {change or 'sent again as adapted'}", failure.status)

@@ -10,6 +10,7 @@ from taskbound_engine.providers import wire
 from taskbound_engine.providers.credentials import is_hosted
 from taskbound_engine.providers.failures import ONE_CALL_A_TURN, Failure, from_error, unusable
 from taskbound_engine.providers.state import load_state, with_state
+from taskbound_engine.providers.translations import Item
 from taskbound_engine.providers.wire import Json
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
@@ -42,7 +43,7 @@ class OpenAIChat(wire.Wire):
     def request(self, conversation: Conversation, max_tokens: int) -> Json:
         settings = self.settings
         system = [{"role": "system", "content": conversation.system}] if conversation.system else []
-        messages = [self._message(item) for item in conversation.items]
+        messages = [message for (message,) in self.translations.of(conversation)]
         functions = [
             {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in conversation.tools
@@ -142,7 +143,10 @@ class OpenAIChat(wire.Wire):
     def usage(self, body: Json) -> Usage:
         return wire.openai_usage(body.get("usage"), "prompt_tokens", "completion_tokens")
 
-    def _message(self, item: Prompt | Reply | CallResult) -> Json:
+    def entries(self, item: Item) -> list[Json]:
+        return [self._message(item)]
+
+    def _message(self, item: Item) -> Json:
         if isinstance(item, Prompt):
             return {"role": "user", "content": item.text}
         if isinstance(item, CallResult):

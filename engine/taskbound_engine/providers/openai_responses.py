@@ -6,6 +6,7 @@ from taskbound_engine.protocols import CallResult, Conversation, Prompt, Reply, 
 from taskbound_engine.providers import wire
 from taskbound_engine.providers.failures import Failure, from_error, unusable
 from taskbound_engine.providers.state import load_state, with_state
+from taskbound_engine.providers.translations import Item
 from taskbound_engine.providers.wire import Json
 
 _INCOMPLETE: dict[str | None, Stop] = {
@@ -40,7 +41,7 @@ class OpenAIResponses(wire.Wire):
                 "max_output_tokens": max_tokens,
                 "tools": tools or None,
                 "instructions": conversation.system or None,
-                "input": [entry for item in conversation.items for entry in _entries(item)],
+                "input": [entry for entries in self.translations.of(conversation) for entry in entries],
                 "store": False,
                 "include": ["reasoning.encrypted_content"],
                 "reasoning": self.sendable({"effort": settings.reasoning_effort, "summary": summary}) or None,
@@ -48,6 +49,9 @@ class OpenAIResponses(wire.Wire):
                 "stream": settings.stream or None,
             }
         )
+
+    def entries(self, item: Item) -> list[Json]:
+        return _entries(item)
 
     def assemble(self, events: list[Any]) -> Json:
         items = []
@@ -135,7 +139,7 @@ def _state(items: list[Json]) -> list[Json] | None:
     return outline
 
 
-def _entries(item: Prompt | Reply | CallResult) -> list[Json]:
+def _entries(item: Item) -> list[Json]:
     if isinstance(item, Prompt):
         return [{"role": "user", "content": item.text}]
     if isinstance(item, CallResult):

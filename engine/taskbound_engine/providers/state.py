@@ -50,6 +50,8 @@ def _parts(text: str, reply: Reply, fields: tuple[str, ...] = _FIELDS) -> list[A
     """The text may be a piece of a field, as one of several thoughts is, or hold a field whole, between tags."""
     for index, name in enumerate(fields):
         field = getattr(reply, name) or ""
+        if text == field and len(text) >= _SHORTEST_SHARED and text == text.strip():  # the usual case
+            return [[name, 0, len(text)]]
         shared, whole = sorted((text.strip(), field), key=len)
         if len(shared) >= _SHORTEST_SHARED and shared in whole:
             before, _, after = text.partition(shared)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from taskbound_engine.agents.settings import AgentSettings
 from taskbound_engine.protocols import Conversation, Reply, Usage
 from taskbound_engine.providers.failures import Failure
+from taskbound_engine.providers.translations import Item, Translations
 from taskbound_engine.text import parse_json
 from taskbound_store.events import RawCall
 
@@ -31,7 +32,7 @@ _LEADING_REASONING = re.compile(
 
 
 class Wire(ABC):
-    """A request format. It keeps nothing of a conversation, only what the endpoint has objected to."""
+    """A request format. A request depends only on its conversation, and on what the endpoint has objected to."""
 
     path: ClassVar[str]
     optional_fields: ClassVar[tuple[str, ...]]
@@ -41,6 +42,11 @@ class Wire(ABC):
     def __init__(self, settings: AgentSettings) -> None:
         self.settings = settings
         self.dropped: set[str] = set()
+        self.translations = Translations(self.entries)
+
+    @abstractmethod
+    def entries(self, item: Item) -> list[Json]:
+        """What stands for one item in a request."""
 
     @abstractmethod
     def request(self, conversation: Conversation, max_tokens: int) -> Json: ...
