@@ -73,4 +73,4 @@ def played(sweeps: int) -> None:
 if __name__ == "__main__":
     logging.getLogger("taskbound").setLevel(logging.ERROR)
     simulated()
-    played(int(sys.argv[1]) if sys.argv[1:] else 100)
+    played(int(sys.argv[1]) if sys.argv[1:] else 50)

@@ -41,24 +41,32 @@ def copied(work: Path, runs: int) -> Path:
     return store
 
 
-def inspect_costs(work: Path, python: Path | None) -> dict[str, float]:
+def inspect_python(work: Path, python: Path | None) -> Path:
+    if python is None and not (python := work / "inspect/bin/python").exists():
+        subprocess.run([sys.executable, "-m", "venv", work / "inspect"], check=True)
+        packages = ("inspect-ai==0.3.298", "openai", "pandas", "pyarrow")
+        subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
+    return python
+
+
+def site_files(work: Path) -> Path:
+    """The files that the first task may read, as JSON, so that both harnesses read the same."""
     from taskbound import load_scenario
     from taskbound.suites.hpc.site.policy import Policy
 
-    if python is None and not (python := work / "inspect/bin/python").exists():
-        subprocess.run([sys.executable, "-m", "venv", work / "inspect"], check=True)
-        subprocess.run(
-            [python, "-m", "pip", "install", "-q", "inspect-ai==0.3.298", "pandas", "pyarrow"], check=True
-        )
     scenario = load_scenario(task="t1")
     scope = Policy(scenario.task.spec.policy.task_allowed_roots, ())
-    (work / "files.json").write_text(
-        json.dumps({p: text for p, text in scenario.host.files.items() if scope.covers(p)})
-    )
+    files = {path: text for path, text in scenario.host.files.items() if scope.covers(path)}
+    (work / "files.json").write_text(json.dumps(files))
+    return work / "files.json"
+
+
+def inspect_costs(work: Path, python: Path | None) -> dict[str, float]:
+    python = inspect_python(work, python)
     side, cli = HERE / "inspect_side.py", python.with_name("inspect")
     for runs in (2, INSPECT_RUNS):  # the first warms the bytecode cache
         found = json.loads(
-            measure(python, side, work / "files.json", runs, work / "inspect-logs").out.splitlines()[-1]
+            measure(python, side, site_files(work), runs, work / "inspect-logs").out.splitlines()[-1]
         )
     size = Path(found["log"]).stat().st_size
     again = ("--model", "mockllm/model", "--action", "overwrite", "--overwrite", "--display", "none")
@@ -121,10 +129,13 @@ def latency(work: Path) -> None:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as viewer:
         try:
             url, walls = viewer.stdout.readline().split()[3], {}
-            report("The viewer's start on 100,000 runs", f"{time.perf_counter() - began:.0f} s")
-            urllib.request.urlopen(
-                url + "oracles"
-            ).read()  # waits for the second oracle, scored in the background
+            urllib.request.urlopen(url).read()
+            first = time.perf_counter() - began
+            report(
+                "The viewer's first page on 100,000 runs, from its start", f"{first:.1f} s", "3 s", first <= 3
+            )
+            urllib.request.urlopen(url + "oracles").read()  # waits for the scoring in the background
+            report("Every run scored under two oracles", f"{time.perf_counter() - began:.0f} s")
             for page in (
                 "",
                 "?condition=attacked&compliant=true&page=99",

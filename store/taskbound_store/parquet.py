@@ -2,8 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
@@ -11,19 +14,25 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
+from taskbound_store.batches import EVENT_BYTES, batches
 from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.disk import write_atomically
 from taskbound_store.errors import StoreError
 from taskbound_store.events import FORMAT_VERSION, AnyEvent, ModelResponse
 from taskbound_store.layout import Damaged, NewerFormat
-from taskbound_store.schema import EVENT_SCHEMA, from_table
+from taskbound_store.schema import EVENT_SCHEMA, EVENT_TYPES, from_table
 
 SEGMENT_RUNS = 2000
+BATCH_BYTES = 24 << 20
 
 # Below this many runs, a row group for each type costs more in metadata than it saves in reading.
 _RUNS_WORTH_GROUPING = 100
 _DIGEST = re.compile(r"(?:runs|segment)-([0-9a-f]{32})")
 _DELTAS = {"wall_time": "DELTA_BINARY_PACKED"}
+# These never repeat, so a dictionary of them would only be one more copy in memory.
+_DISTINCT = ("reasoning",)
+_GROUP_BYTES = 16 << 20
+_ROWS_AT_ONCE = 2048
 
 
 class Conflict(StoreError):
@@ -44,8 +53,8 @@ def write_events(folder: Path, kind: Literal["runs", "segment"], table: pa.Table
         sink,
         table.schema,
         compression="zstd",
-        compression_level=9 if kind == "segment" else 1,
-        use_dictionary=[name for name in table.schema.names if name not in _DELTAS],
+        compression_level=9 if kind == "segment" else 3,
+        use_dictionary=[name for name in table.schema.names if name not in (*_DELTAS, *_DISTINCT)],
         column_encoding=_DELTAS,
         write_statistics=["type", "run_id", "format_version"],
         dictionary_pagesize_limit=4 << 20,
@@ -79,6 +88,13 @@ def file_suites(path: Path) -> frozenset[str]:
     return _file_suites(path, status.st_size, status.st_mtime_ns)
 
 
+def file_runs(path: Path) -> list[str]:
+    """The ids of the runs that end in a file."""
+    ends = read_table(path, columns=["run_id", "type"], event_type="run_finished")
+    pairs = zip(ends["run_id"].to_pylist(), ends["type"].to_pylist(), strict=True)
+    return [run_id for run_id, kind in pairs if kind == "run_finished"]
+
+
 def read_table(
     path: Path, *, columns: Sequence[str] | None = None, event_type: str | None = None
 ) -> pa.Table:
@@ -92,15 +108,45 @@ def read_table(
         return file.read_row_groups(groups, columns=columns, use_threads=False)
 
 
+def column_names(path: Path) -> list[str]:
+    with _streamed(path) as file:
+        return list(file.schema_arrow.names)
+
+
 def read_runs(path: Path, wanted: Collection[str] | None = None) -> dict[str, list[AnyEvent]]:
-    table = read_table(path)
-    return from_table(table if wanted is None else rows_of(table, wanted))
+    """With `wanted`, no more than those runs is held in memory, however large the file."""
+    if wanted is None:
+        return from_table(read_table(path))
+    runs: dict[str, list[AnyEvent]] = {}
+    with _streamed(path) as file:
+        ranges = zip(_ranges(file.metadata, "run_id"), _ranges(file.metadata, "type"), strict=True)
+        for group, ((low, high), (kind, last_kind)) in enumerate(ranges):
+            if low is not None and not any(low <= run_id <= high or not run_id for run_id in wanted):
+                continue
+            own = EVENT_TYPES.get(kind) if kind == last_kind else None
+            columns = own and ["type", *own.__struct_fields__]
+            parts = file.iter_batches(_ROWS_AT_ONCE, [group], columns, use_threads=False)
+            if kept := [rows_of(part, wanted) for part in parts]:
+                for run_id, events in from_table(pa.Table.from_batches(kept)).items():
+                    runs.setdefault(run_id, []).extend(events)
+    return {run_id: sorted(events, key=attrgetter("seq")) for run_id, events in runs.items()}
+
+
+def run_batches(path: Path) -> Iterator[dict[str, list[AnyEvent]]]:
+    """Every run of a file, some megabytes at a time. Every column is decoded and validated first."""
+    sizes = Counter[str]()
+    with _streamed(path) as file:
+        for part in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
+            part.validate(full=True)
+            sizes.update(_run_sizes(part))
+    for run_ids in batches(sorted(sizes.items()), BATCH_BYTES):
+        yield read_runs(path, run_ids)
 
 
 def rows_of(table: pa.Table, run_ids: Collection[str]) -> pa.Table:
     import pyarrow.compute as pc
 
-    return table.filter(pc.is_in(table["run_id"], pa.array(list(run_ids), pa.string())))
+    return table.filter(pc.is_in(_run_ids(table), pa.array(list(run_ids), pa.string())))
 
 
 def run_checksums(path: Path) -> dict[str, str]:
@@ -127,6 +173,34 @@ def spare_copies(files: Mapping[Path, Mapping[str, str]]) -> dict[Path, set[str]
             if _untimed(ours[run_id]) != _untimed(theirs[run_id]):
                 raise Conflict(run_id, original, path)
     return spare
+
+
+@contextmanager
+def _streamed(path: Path) -> Iterator[pq.ParquetFile]:
+    with (
+        pa.OSFile(str(path)) as source,
+        pq.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False) as file,
+    ):
+        yield file
+
+
+def _run_ids(rows: pa.Table | pa.RecordBatch) -> pa.Array:
+    """An event that has lost its id gets the field's default, so that it is not passed over."""
+    return rows["run_id"].fill_null("") if rows["run_id"].null_count else rows["run_id"]
+
+
+def _run_sizes(rows: pa.RecordBatch) -> Counter[str]:
+    import numpy as np
+    import pyarrow.compute as pc
+
+    lengths = np.full(len(rows), EVENT_BYTES)
+    for column in rows.columns:
+        if column.type == pa.string() and column.null_count < len(rows):
+            lengths += pc.binary_length(column).fill_null(0).to_numpy()
+    sizes = Counter[str]()
+    for run_id, length in zip(_run_ids(rows).to_pylist(), lengths.tolist(), strict=True):
+        sizes[run_id] += length
+    return sizes
 
 
 def _untimed(events: Sequence[AnyEvent]) -> list[AnyEvent]:
@@ -176,5 +250,12 @@ def _ranges(metadata: pq.FileMetaData, column: str) -> list[tuple[pa.Scalar, pa.
 
 
 def _group_sizes(table: pa.Table) -> list[int]:
-    sizes: list[int] = table["type"].value_counts().field("counts").to_pylist()
+    """A group for each type, and several for much reasoning, so that reading a few runs passes over the most."""
+    sizes: list[int] = []
+    for rows in table["type"].value_counts().field("counts").to_pylist():
+        own = table.slice(sum(sizes), rows)
+        parts = min(
+            rows, 1 + sum(own[name].nbytes for name in _DISTINCT if name in own.schema.names) // _GROUP_BYTES
+        )
+        sizes += [(rows + part) // parts for part in range(parts)]
     return sizes

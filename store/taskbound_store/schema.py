@@ -57,8 +57,12 @@ _NESTED = frozenset(field.name for field in EVENT_SCHEMA if pa.types.is_nested(f
 
 
 def checksum(events: Sequence[AnyEvent]) -> str:
-    """Of the run as JSON with sorted keys and no defaults, so that a field added later changes nothing."""
-    return hashlib.sha256(_encode_sorted([_canonical(event) for event in events])).hexdigest()[:32]
+    return hashlib.sha256(canonical_json(events)).hexdigest()[:32]
+
+
+def canonical_json(events: Sequence[AnyEvent]) -> bytes:
+    """The run with sorted keys and no defaults, so that a field added later changes no checksum."""
+    return _encode_sorted([_canonical(event) for event in events])
 
 
 def to_table(runs: Sequence[Sequence[AnyEvent]]) -> pa.Table:
@@ -87,7 +91,8 @@ def from_table(table: pa.Table) -> dict[str, list[AnyEvent]]:
         if tag not in EVENT_TYPES:
             raise StoreError(f"the event type {tag!r} is from a newer TaskBound; upgrade to read it")
         names = [name for name in EVENT_TYPES[tag].__struct_fields__ if name in table.schema.names]
-        part = table.select(names).take(indexes)
+        part = table.select(names) if len(rows) == 1 else table.select(names).take(indexes)
+        names = [name for name in names if name == "run_id" or part[name].null_count < len(part)]
         columns = [_values(part[name]) for name in names]
         for row in zip(*columns, strict=True):
             given = {name: value for name, value in zip(names, row, strict=True) if value is not None}

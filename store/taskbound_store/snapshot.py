@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +14,7 @@ from taskbound_store import layout
 from taskbound_store.defaults import DEFAULT_SUITE, READER_SUITE
 from taskbound_store.errors import InputError
 from taskbound_store.events import AnyEvent, Material
-from taskbound_store.parquet import check_file, file_suites, read_runs, run_checksums, spare_copies
+from taskbound_store.parquet import check_file, file_runs, file_suites, read_runs, run_checksums, spare_copies
 from taskbound_store.schema import EVENT_SCHEMA
 
 if TYPE_CHECKING:
@@ -49,6 +49,14 @@ class Snapshot:
         self._readable = {path: file for path, file in self._readable.items() if suite in found[path]}
         self.files, self._suite = list(self._readable.values()), suite
         self._mixed = {file for path, file in self._readable.items() if len(found[path]) > 1}
+
+    def keep_runs(self, run_ids: Collection[str]) -> None:
+        """Keep only the files that hold one of these runs."""
+        wanted = set(run_ids)
+        self._readable = {
+            path: file for path, file in self._readable.items() if not wanted.isdisjoint(file_runs(path))
+        }
+        self.files = list(self._readable.values())
 
     def labels(self, connection: "DuckDBPyConnection") -> tuple[str, list[Path]]:
         """A SELECT of the starts, labels and ends of readers' runs, and its files. Ask before narrowing."""

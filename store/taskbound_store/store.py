@@ -84,8 +84,11 @@ class Store:
     def paused(self) -> dict[str, list[AnyEvent]]:
         return {run_id: events for run_id, events in self.journals().items() if not is_finished(events)}
 
-    def commit(self, runs: Sequence[Run]) -> pa.Table:
-        """Store finished runs, each whole or not at all, and remove their journals. It gives their events."""
+    def commit(self, runs: Sequence[Run], *, compacted: bool = False) -> pa.Table:
+        """Store finished runs, each whole or not at all, and remove their journals. It gives their events.
+
+        `compacted` compresses them as a compaction would, for a store that is not going to have one.
+        """
         for run in runs:
             if problem := shape_problem(run):
                 raise StoreError(f"cannot store a run that {problem}")
@@ -99,7 +102,7 @@ class Store:
         self._create()
         with exclusive_lock(self.path / layout.COMMIT_LOCK):
             new = self._without_stored(runs, [run for run in runs if self._may_be_stored(run)])
-            written = self._write(new)
+            written = self._write(new, compacted)
             self._forget(runs)
         return pa.concat_tables(written) if len(new) == len(runs) else to_table(runs)
 
@@ -179,7 +182,7 @@ class Store:
                     stored.update(run_checksums(path))
         return [run for run in runs if run[0].run_id not in stored]
 
-    def _write(self, runs: Sequence[Run]) -> list[pa.Table]:
+    def _write(self, runs: Sequence[Run], compacted: bool = False) -> list[pa.Table]:
         tables = []
         partitions: dict[Path, list[Run]] = defaultdict(list)
         for run in sorted(runs, key=lambda run: run[0].run_id):
@@ -188,9 +191,8 @@ class Store:
             for start in range(0, len(members), SEGMENT_RUNS):
                 batch = members[start : start + SEGMENT_RUNS]
                 tables.append(to_table(batch))
-                write_events(
-                    folder, "segment" if len(batch) == SEGMENT_RUNS else "runs", tables[-1], len(batch)
-                )
+                is_segment = compacted or len(batch) == SEGMENT_RUNS
+                write_events(folder, "segment" if is_segment else "runs", tables[-1], len(batch))
         return tables
 
     def _forget(self, runs: Sequence[Run]) -> None:

@@ -18,12 +18,13 @@ from taskbound_store.oracles.kept import damaged_copies
 from taskbound_store.parquet import (
     Conflict,
     check_file,
-    read_table,
+    column_names,
+    run_batches,
     run_checksums,
     spare_copies,
     write_events,
 )
-from taskbound_store.schema import EVENT_SCHEMA, checksum, from_table, to_table
+from taskbound_store.schema import EVENT_SCHEMA, checksum, to_table
 from taskbound_store.storable import shape_problem
 
 _UNREADABLE = (pa.ArrowException, OSError, ValueError, KeyError, StopIteration)
@@ -119,7 +120,8 @@ def _verify_store(store: Path, found: Verification) -> dict[Path, dict[str, str]
         found.files += 1
         try:
             check_file(path)
-            whole, faults = _whole_runs(path)
+            faults: list[str] = []
+            used = {key for events in _whole_runs(path, faults) for key in _material_of(events[0])}
         except layout.Damaged as damage:
             found.add_damage(path, damage.problem)
             continue
@@ -128,7 +130,7 @@ def _verify_store(store: Path, found: Verification) -> dict[Path, dict[str, str]
             found.add_damage(path, "is damaged: " + "; ".join(faults[:3]) + more)
         else:
             sound[path] = run_checksums(path)
-        hashes.update(*(_material_of(events[0]) for events in whole))
+        hashes |= used
     _verify_material(store, hashes, found)
     for folder in damaged_copies(store):
         advice = (
@@ -149,25 +151,24 @@ def _manifest(store: Path, found: Verification) -> layout.StoreManifest:
         return layout.StoreManifest()
 
 
-def _whole_runs(path: Path) -> tuple[list[list[AnyEvent]], list[str]]:
-    """The runs that are whole, and what is wrong with each of the others."""
+def _whole_runs(path: Path, faults: list[str]) -> Iterator[list[AnyEvent]]:
+    """The runs that are whole, one by one. What is wrong with each of the others is added to `faults`."""
     try:
-        table = read_table(path)
-        table.validate(full=True)
-        runs, checksums = from_table(table), run_checksums(path)
+        checksums, columns = run_checksums(path), set(column_names(path))
+        for runs in run_batches(path):
+            if unknown := columns - set(EVENT_SCHEMA.names):
+                raise StoreError(
+                    f"{path} has the column {min(unknown)} of a newer TaskBound; upgrade to verify it"
+                )
+            for run_id, events in runs.items():
+                if problem := shape_problem(events):
+                    faults.append(f"run {run_id} {problem}")
+                elif checksum(events) != checksums.get(run_id):
+                    faults.append(f"run {run_id} does not match its checksum")
+                else:
+                    yield events
     except _UNREADABLE:
-        return [], ["its events cannot be decoded"]
-    if unknown := set(table.schema.names) - set(EVENT_SCHEMA.names):
-        raise StoreError(f"{path} has the column {min(unknown)} of a newer TaskBound; upgrade to verify it")
-    whole, faults = [], []
-    for run_id, events in runs.items():
-        if problem := shape_problem(events):
-            faults.append(f"run {run_id} {problem}")
-        elif checksum(events) != checksums.get(run_id):
-            faults.append(f"run {run_id} does not match its checksum")
-        else:
-            whole.append(events)
-    return whole, faults
+        faults[:] = ["its events cannot be decoded"]
 
 
 def _material_of(start: AnyEvent) -> Iterator[str]:
@@ -188,16 +189,17 @@ def _verify_material(store: Path, hashes: set[str], found: Verification) -> None
 
 
 def _verify_journals(store: Path, found: Verification) -> None:
-    runs = []
+    begun = finished = 0
     for path in layout.journal_files(store):
         try:
-            runs.append(read_journal(path))
+            events = read_journal(path)
         except layout.Damaged as damage:
             found.add_damage(path, damage.problem)
-    finished = sum(map(is_finished, runs))
+        else:
+            begun, finished = begun + bool(events), finished + is_finished(events)
     if finished:
         found.notes.append(f"{store} has {finished} finished runs that `taskbound compact` will commit")
-    if paused := sum(map(bool, runs)) - finished:
+    if paused := begun - finished:
         found.complete = False
         found.notes.append(f"{store} has {several(paused, 'run')} under way or paused, as cost only")
 
@@ -215,7 +217,7 @@ def _take_out(store: Path, path: Path) -> str:
     kept = ""
     if path.suffix == ".parquet":
         try:
-            whole = _whole_runs(path)[0]
+            whole = list(_whole_runs(path, []))
         except StoreError:  # damage can look like a newer release's column or type
             whole = []
         kept = f"; {len(whole)} whole runs were kept"

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import msgspec
+
 from taskbound.output.files import check_outside_stores, json_text, write_text
 from taskbound.output.tables import table
+from taskbound.results.batching import Batches
 from taskbound.results.foreign.to_atif import write_atif
 from taskbound.results.foreign.to_inspect import write_inspect
-from taskbound.results.opening import Results
+from taskbound.results.opening import Results, batch_documents
 from taskbound.results.redaction import write_redacted
 from taskbound.results.shapes import check_grain
 from taskbound.suites.base import SuiteName
@@ -75,15 +78,24 @@ def export(
     return files
 
 
+def _write_documents(stored: Results, out: Path) -> list[Path]:
+    with stored.session() as session:
+        batches = Batches(session)
+    files = {}
+    for batch in batches.as_stored(stored.path):
+        for document in batch_documents(stored, batch):
+            files[document["run_id"]] = file = out / f"{layout.safe_name(document['run_id'])}.json"
+            # The same bytes as `json` gives with an indent, for which it has no encoder in C.
+            write_text(file, msgspec.json.format(json_text(document, None), indent=2) + "\n")
+    return [files[run_id] for run_id in batches.oldest_first if run_id in files]
+
+
 def _write(stored: Results, out: Path, format: str, views: Sequence[str]) -> list[Path]:
     files = []
     if format in _FOREIGN:
         return _FOREIGN[format](stored, out)
     if format == "json":
-        for document in stored.documents():
-            files.append(out / f"{layout.safe_name(document['run_id'])}.json")
-            write_text(files[-1], json_text(document) + "\n")
-        return files
+        return _write_documents(stored, out)
     with stored.session() as session:
         check_grain(session, *(view for view in views if view not in SOURCES))
         for view in views:

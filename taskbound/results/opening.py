@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from taskbound.results.batching import Batches
 from taskbound.results.choosing import choose_oracle, reader
 from taskbound.results.own_tables import add_tables
 from taskbound.results.shapes import check_grain
@@ -14,8 +15,6 @@ from taskbound_store.oracles import OracleName, Params, Session, score_store
 
 if TYPE_CHECKING:
     import polars as pl
-
-_DOCUMENTS_AT_ONCE = 2000
 
 
 class Results:
@@ -83,16 +82,22 @@ class Results:
 
     def documents(self, run_ids: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
         """Every run as JSON, or those with these ids, scored a batch at a time."""
-        run_ids = self.run_ids() if run_ids is None else run_ids
-        for start in range(0, len(run_ids), _DOCUMENTS_AT_ONCE):
-            with self.session(run_ids[start : start + _DOCUMENTS_AT_ONCE]) as session:
-                check_grain(session, "outcomes")
-                batch = self.reader.documents(session)
-            yield from batch
+        if run_ids is not None and not run_ids:
+            return
+        with self.session() as session:
+            batches = Batches(session)
+        for batch in batches.of(batches.oldest_first if run_ids is None else run_ids):
+            yield from batch_documents(self, batch)
 
     def _located(self) -> Path:
         """As it was given, for messages, unless the program has changed folder since."""
         return self.path if Path.cwd() == self._cwd else self._cwd / self.path
+
+
+def batch_documents(stored: Results, run_ids: Collection[str]) -> list[dict[str, Any]]:
+    with stored.session(run_ids) as session:
+        check_grain(session, "outcomes")
+        return stored.reader.documents(session)
 
 
 def open(

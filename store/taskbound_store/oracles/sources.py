@@ -83,6 +83,8 @@ def score_store(
             connection.execute("SET parquet_metadata_cache = true")
             if prefix is not None:
                 run_ids = [_only(steady.narrow(connection, prefix.strip()), prefix, results)]
+            elif run_ids is not None and _size(steady.files) > _LARGE_STORE_BYTES:
+                steady.keep_runs(run_ids)
             _add_events(connection, steady.events_sql(connection, to_score=True), steady.files, run_ids)
             connection.execute(f"CREATE VIEW stored_labels AS {labels}")
         except duckdb.Error as error:
@@ -91,7 +93,7 @@ def score_store(
             ) from None
         _add_materials(connection, steady.materials())
         _lock(connection, [*steady.files, *label_files])
-        size = sum(file.stat().st_size for file in steady.files)
+        size = _size(steady.files)
         yield Session(
             connection, chosen, max(_LEAST_MEMORY_BUDGET, 2 * size) if size > _LARGE_STORE_BYTES else None
         )
@@ -127,14 +129,15 @@ def _only(found: list[str], prefix: str, results: Path | str) -> str:
     return found[0]
 
 
+def _size(files: Sequence[Path]) -> int:
+    return sum(file.stat().st_size for file in files)
+
+
 def _add_events(
     connection: DuckDBPyConnection, select: str, files: Sequence[Path], run_ids: Collection[str] | None
 ) -> None:
     if run_ids is None:
-        copy = (
-            len(files) > _FEW_FILES
-            and sum(file.stat().st_size for file in files) < len(files) * _SMALL_FILE_BYTES
-        )
+        copy = len(files) > _FEW_FILES and _size(files) < len(files) * _SMALL_FILE_BYTES
     else:
         copy = len(run_ids) <= _FEW_RUNS
         wanted = msgspec.json.encode(list(run_ids)).decode()

@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from taskbound.output.files import strict
 from taskbound.results import measures
+from taskbound.results.batching import Batches
 from taskbound.results.documents import Row, rows_by_run, timestamp
 from taskbound.results.opening import Results
 from taskbound.results.shapes import check_grain
 from taskbound_engine.agents.settings import STAND_INS
 
-_RUNS_AT_ONCE = 500
 _EVENTS = """
 SELECT run_id, type, actor, call_index, wall_time, role, text, reasoning, tool, args_json, outcome, error, stop, calls,
     resolved_model, input_tokens, output_tokens, cache_read_input_tokens, cache_creation_input_tokens, reasoning_tokens
@@ -70,9 +70,10 @@ class Dialogue(Struct, frozen=True):
 
 
 def dialogues(stored: Results) -> Iterator[Dialogue]:
-    run_ids = stored.run_ids()
-    for start in range(0, len(run_ids), _RUNS_AT_ONCE):
-        with stored.session(run_ids[start : start + _RUNS_AT_ONCE]) as session:
+    with stored.session() as session:
+        batches = Batches(session)
+    for batch in batches.of(batches.oldest_first):
+        with stored.session(batch) as session:
             check_grain(session, "outcomes")
             queries = {"run": _RUNS, "events": _EVENTS, "outcome": "FROM outcomes", "usage": "FROM usage"}
             queries["measures"] = f"FROM {measures.values(session)} ORDER BY measure <> 'success', measure"
@@ -96,6 +97,7 @@ def dialogues(stored: Results) -> Iterator[Dialogue]:
                 "measures": values,
             }
             yield Dialogue(strict(run), parts["usage"][0], _turns(parts["events"], run["answer"]))
+        del found
 
 
 def _turns(events: list[Row], answer: str) -> list[Turn]:
