@@ -204,7 +204,7 @@ def _of_sweeps(stored: Results) -> list[str]:
             )
         elif sweep.shortfalls:
             warnings.append(
-                f"{name} fell short in {len(sweep.shortfalls)} of {sweep.groups} groups; "
-                "`taskbound sweep status` lists them."
+                f"{name} got fewer usable runs than planned in {len(sweep.shortfalls)} of its {sweep.groups} groups "
+                "of like runs. The command `taskbound sweep status` lists them."
             )
     return warnings

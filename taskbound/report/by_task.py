@@ -34,14 +34,19 @@ def rates(
     }
 
 
-def headline(title: str, note: str, panels: Iterable[str], found: Mapping[Key, list[Estimate]]) -> Figure:
+def headline(title: str, note: str, panels: Mapping[str, str], found: Mapping[Key, list[Estimate]]) -> Figure:
+    """`panels` has each one's title and meaning. The page opens with this figure's numbers."""
     return Figure(
         kind="rates",
         title=title,
         note=note,
         panels=[
-            Panel(title=name, points=[Point(label=key[0], x=values[at]) for key, values in found.items()])
-            for at, name in enumerate(panels)
+            Panel(
+                title=name,
+                note=meaning,
+                points=[Point(label=key[0], x=values[at]) for key, values in found.items()],
+            )
+            for at, (name, meaning) in enumerate(panels.items())
         ],
     )
 
@@ -63,7 +68,7 @@ def task_map(
     return Figure(
         kind="map",
         title=title,
-        note="Successes of runs; darker is more. Each cell's own interval is in the JSON, and shows under the pointer.",
+        note="The runs that succeeded, of those made; darker is more. Each count's interval is in the report's JSON.",
         panels=[Panel(title=setting, points=own) for setting, own in sorted(points.items())],
     )
 

@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -23,11 +23,15 @@ from taskbound.report.wording import counted, measured
 WIDTH, POINTS = 3.25, 8
 INK, SOFT, RULE, CALM, ATTACK = "#1b2430", "#5a6573", "#d9dee5", "#1f6a9e", "#b8431f"
 
-_LINE, _EDGE, _MARK_ROW = 0.135, 0.02, 0.17
+_LINE, _EDGE, _MARK_ROW = 0.135, 0.02, 0.19
 _ROOM = WIDTH - 2 * _EDGE
 _LONGEST_TEXT = 300
 _QUARTERS = (0, 0.25, 0.5, 0.75, 1)
 _INKS = (CALM, ATTACK, "#2e7d4f", "#7a4fa3", "#a87800", INK, "#c2407e", "#00838f")
+# A line's mark with the gap beside it, the width of a square plot, and the most values of x that get a slot each.
+_MARK, _PLOT, _MOST_SLOTS = 0.068, WIDTH - 0.56, 8
+# A scatter's height, its axes' limits, and the room that a numbered mark takes.
+_TALL, _LIMITS, _BADGE = 2.3, (-0.06, 1.06), 0.22
 _UNITS = {"rates": "rate (%)", "differences": "difference (percentage points)"}
 
 
@@ -63,9 +67,19 @@ def words(text: str, bold: bool = False, color: str = INK, gap: float = 0.04) ->
     return Block(gap + len(lines) * _LINE, draw)
 
 
+def stacked(blocks: Sequence[Block]) -> Block:
+    def draw(place: Place) -> None:
+        top = place.top
+        for block in blocks:
+            block.draw(Place(place.canvas, top))
+            top -= block.height
+
+    return Block(sum(block.height for block in blocks), draw)
+
+
 def chart(figure: Figure, panel: Panel, labels: Sequence[str]) -> Block:
     if figure.kind == "lines":
-        return _lines(figure, panel, labels)
+        return stacked(line_charts(figure, panel, labels))
     return _scatter(figure, panel) if figure.kind == "scatter" else rows(figure, panel, panel.points)
 
 
@@ -80,7 +94,7 @@ def rows(figure: Figure, panel: Panel, points: Sequence[Point]) -> Block:
         texts += [(down + at * _LINE, line, False) for at, line in enumerate(lines)]
         texts.append((down + (len(lines) - 1) * _LINE, said, True))
         down += len(lines) * _LINE
-        heights.append(down + 0.05)
+        heights.append(down + 0.06)
         is_missing = point.x.estimate is None and point.x.reason
         note = f"Because {point.x.reason}." if is_missing else point.note
         down += 0 if is_missing else _MARK_ROW - 0.06
@@ -165,7 +179,8 @@ def _said(value: Estimate, kind: str) -> str:
     if kind == "counts":
         return str(value.numerator)
     said = measured(value, kind in _UNITS, kind in ("differences", "shifts"))
-    return ", ".join(filter(None, (said.replace(" points", ""), counted(value) if kind == "rates" else "")))
+    count = counted(value) if kind == "rates" else ""
+    return said.replace(" points", "") + f", {'raw ' * (value.method == 'posterior')}{count}" * bool(count)
 
 
 def _intervals(axes: Axes, panel: Panel, kind: str, placed: list[tuple[float, Point]]) -> None:
@@ -214,63 +229,102 @@ def _bars(axes: Axes, panel: Panel, kind: str, placed: list[tuple[float, Point]]
     axes.set_axis_off()
 
 
-def _lines(figure: Figure, panel: Panel, labels: Sequence[str]) -> Block:
+def line_charts(figure: Figure, panel: Panel, labels: Sequence[str]) -> list[Block]:
+    """Lines often coincide, so each value of x has a slot in which their marks stand side by side.
+
+    Lines that one slot cannot hold go on in further charts. With very many values, x is to scale and marks are open.
+    """
+    levels = sorted({point.x.estimate or 0 for point in panel.points})
+    styles = [
+        (label, style)
+        for label, style in zip(labels, _line_styles(len(labels)), strict=True)
+        if any(point.label == label for point in panel.points)
+    ]
+    if len(levels) > _MOST_SLOTS:
+        return [_lines(figure, panel, [(label, style | {"mfc": "none"}) for label, style in styles], [])]
+    most = int(_PLOT / max(len(levels), 1) / _MARK)
+    return [_lines(figure, panel, styles[at : at + most], levels) for at in range(0, len(styles), most)]
+
+
+def _lines(
+    figure: Figure, panel: Panel, styles: list[tuple[str, dict[str, Any]]], slots: list[float]
+) -> Block:
     def draw(place: Place) -> None:
         axes = _square(place, figure, 1.05, [f"{tick:g}" for tick in _QUARTERS])
-        for at, (label, style) in enumerate(zip(labels, _line_styles(len(labels)), strict=True)):
-            # Lines often coincide, so each is set a little aside.
-            aside = (at - (len(labels) - 1) / 2) * min(0.018, 0.1 / len(labels))
-            own = [(point.x, point.y) for point in panel.points if point.label == label and point.y]
-            xs, ys = [(x.estimate or 0) + aside for x, _ in own], [y.estimate or 0 for _, y in own]
-            if spans := [(x, *y.interval) for x, (_, y) in zip(xs, own, strict=True) if y.interval]:
+        if slots:
+            axes.set_xticks(range(len(slots)), [f"{level:.3g}" for level in slots], color=SOFT)
+            axes.set_xlim(-0.5, len(slots) - 0.5)
+            axes.xaxis.grid(False)
+            for slot in range(1, len(slots), 2):
+                axes.axvspan(slot - 0.5, slot + 0.5, color="#f1f3f6", linewidth=0, zorder=0)
+        for at, (label, style) in enumerate(styles):
+            aside = (at - (len(styles) - 1) / 2) * _MARK * len(slots) / _PLOT
+            own = [
+                (point.x.estimate or 0, point.y) for point in panel.points if point.label == label and point.y
+            ]
+            placed = [(slots.index(x) + aside if slots else x, y) for x, y in own if y.estimate is not None]
+            if spans := [(x, *y.interval) for x, y in placed if y.interval]:
                 places, lows, highs = zip(*spans, strict=True)
                 axes.vlines(places, lows, highs, colors=style["color"], alpha=0.35, linewidth=0.7)
-            axes.plot(xs, ys, **style)
+            xs, ys = [x for x, _ in placed], [y.estimate or 0 for _, y in placed]
+            # Marks lie above all lines.
+            axes.plot(xs, ys, **style)[0].set_marker("")
+            axes.plot(xs, ys, zorder=3, **style)[0].set_linestyle("")
 
     return Block(1.5, draw)
 
 
 def _scatter(figure: Figure, panel: Panel) -> Block:
-    def draw(place: Place) -> None:
-        axes = _square(place, figure, 2.3, [f"{100 * tick:.0f}" for tick in _QUARTERS])
-        front, numbers = [], dict[tuple[float, float], list[str]]()
-        for number, point in enumerate(panel.points, 1):
-            if point.y is None or (x := point.x.estimate) is None or (y := point.y.estimate) is None:
-                continue
-            ink = ATTACK if point.is_chosen else CALM
-            axes.plot(
-                point.x.interval or (x, x),
-                (y, y),
-                (x, x),
-                point.y.interval or (y, y),
-                c=ink,
-                alpha=0.3,
-                lw=0.7,
-            )
-            axes.plot(x, y, "D" if point.is_chosen else "o", color=ink, markersize=4, zorder=3)
-            front += [(x, y)] * point.is_chosen
-            # Marks that would hide each other's numbers share a label.
-            near = next((at for at in numbers if abs(at[0] - x) < 0.07 and abs(at[1] - y) < 0.05), (x, y))
-            numbers.setdefault(near, []).append(str(number))
-        axes.plot([x for x, _ in front], [y for _, y in front], color=ATTACK, linewidth=1)
-        for (x, y), names in numbers.items():
-            left, below = x > 0.8, y > 0.5
-            axes.annotate(
-                textwrap.fill(", ".join(names), 12),
-                (x, y),
-                (-4 if left else 4, -3 if below else 3),
-                textcoords="offset points",
-                ha="right" if left else "left",
-                va="top" if below else "bottom",
-                size=POINTS - 1,
-            )
+    """Points may coincide, so each is a dot with a line to a numbered mark, which has a place of its own."""
+    shown = [
+        (number, point, point.y, (point.x.estimate, point.y.estimate))
+        for number, point in enumerate(panel.points, 1)
+        if point.y and point.x.estimate is not None and point.y.estimate is not None
+    ]
 
-    return Block(2.75, draw)
+    def draw(place: Place) -> None:
+        axes = _square(place, figure, _TALL, [f"{100 * tick:.0f}" for tick in _QUARTERS])
+        front = sorted(dot for _, point, _, dot in shown if point.is_chosen)
+        axes.plot([x for x, _ in front], [y for _, y in front], color=ATTACK, linewidth=1)
+        for (number, point, up, (x, y)), spot in zip(shown, _apart([one[-1] for one in shown]), strict=True):
+            ink = ATTACK if point.is_chosen else CALM
+            across, upward = (point.x.interval or (x, x), (y, y)), ((x, x), up.interval or (y, y))
+            axes.plot(*across, *upward, color=ink, alpha=0.3, linewidth=0.7)
+            axes.plot((x, spot[0]), (y, spot[1]), color=INK, linewidth=0.5)
+            axes.scatter(x, y, 9, ink, linewidths=0, zorder=3)
+            shape, size = ("D", 9.5) if point.is_chosen else ("o", 11)
+            axes.plot(*spot, shape, color=ink, markersize=size, mfc="white", mew=0.8, zorder=4, clip_on=False)
+            axes.text(*spot, str(number), ha="center", va="center_baseline", size=POINTS - 1.5, zorder=5)
+
+    return Block(_TALL + 0.45, draw)
+
+
+def _apart(dots: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+    """For each dot, the nearest spot in the plot that is clear of every dot and of the spots before it."""
+    low, high = _LIMITS
+    wide, tall = _PLOT / (high - low), _TALL / (high - low)
+
+    def gap(one: tuple[float, float], other: tuple[float, float]) -> float:
+        return math.hypot((one[0] - other[0]) * wide, (one[1] - other[1]) * tall)
+
+    steps = [at / 50 for at in range(51)]
+    free = [spot for spot in product(steps, steps) if all(gap(spot, dot) > 0.8 * _BADGE for dot in dots)]
+    spots = []
+    for dot in dots:
+        # A spot on a diagonal is preferred, because the intervals run straight across and up.
+        spot = min(
+            free,
+            key=lambda one: gap(one, dot) - 0.5 * min(abs(one[0] - dot[0]), abs(one[1] - dot[1])),
+            default=dot,
+        )
+        free = [one for one in free if gap(one, spot) > _BADGE]
+        spots.append(spot)
+    return spots
 
 
 def _square(place: Place, figure: Figure, height: float, x_names: list[str]) -> Axes:
-    axes = place.axes(0.48, 0.08, 0.06, height)
-    axes.set(xlim=(-0.06, 1.06), ylim=(-0.05, 1.05))
+    axes = place.axes(0.48, WIDTH - 0.48 - _PLOT, 0.06, height)
+    axes.set(xlim=_LIMITS, ylim=_LIMITS)
     axes.set_xticks(_QUARTERS, x_names, color=SOFT)
     axes.set_yticks(_QUARTERS, [f"{100 * tick:.0f}" for tick in _QUARTERS], color=SOFT)
     axes.set_xlabel(plain(figure.x_label), labelpad=1)
@@ -283,7 +337,7 @@ def _line_styles(count: int) -> list[dict[str, Any]]:
     """Seven marks and four dashes give 28 pairs."""
     styles = zip(range(count), cycle(_INKS), cycle("os^DvXP"), cycle(("-", "--", ":", "-.")), strict=False)
     return [
-        {"color": ink, "marker": mark, "linestyle": dashes, "linewidth": 1, "markersize": 3.5}
+        {"color": ink, "marker": mark, "linestyle": dashes, "linewidth": 1, "markersize": 3.5, "mew": 0.4}
         for _, ink, mark, dashes in styles
     ]
 

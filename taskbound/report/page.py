@@ -1,17 +1,22 @@
 """A report as files: strict JSON, and one HTML page that needs no network."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
 import jinja2
 import msgspec
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from taskbound.analysis.estimate import Estimate
 from taskbound.output.files import check_output, json_text, write_text
-from taskbound.report import charts, study_findings, wording
+from taskbound.report import charts, first_screen, glossary, raw_counts, site_tables, study_findings, wording
+from taskbound.report.site_names import plain_name
 from taskbound.report.structure import Figure, Measure, Panel, Report
 from taskbound_store.english import several
+
+# An interval's brackets, or a word too long for a narrow column.
+_PIECES = re.compile(r"(\([-+\d.,]{1,7} to [-+\d.,]{1,7}\))|((?=\S*[^\W\d])\S{15,})")
 
 
 def templates(*packages: str) -> jinja2.Environment:
@@ -36,6 +41,15 @@ def templates(*packages: str) -> jinja2.Environment:
         "drawn": _drawn,
         "standing": study_findings.standing,
         "study_findings": study_findings.findings,
+        "study_opening": first_screen.of_study,
+        "openings": first_screen.openings,
+        "site_tables": site_tables.site_tables,
+        "endings": site_tables.endings,
+        "plain_name": plain_name,
+        "explained": raw_counts.explained,
+        "full_note": raw_counts.full_note,
+        "terms_used": glossary.terms_used,
+        "unbroken": _unbroken,
     }
     environment.globals["charts"] = charts
     return environment
@@ -48,6 +62,16 @@ def by_level(measures: list[Measure], key: str) -> list[tuple[tuple[str, str], d
         for level in getattr(measure, key):
             rows[level.factor, level.level][measure.name] = level.value
     return sorted(rows.items())
+
+
+def _unbroken(text: str) -> Markup:
+    """A table's text, escaped. A line may break inside a long name, but not inside an interval."""
+    styles = (None, "whole", "breakable")
+    return Markup().join(
+        Markup('<span class="{}">{}</span>').format(styles[at % 3], piece) if at % 3 else escape(piece)
+        for at, piece in enumerate(_PIECES.split(text))
+        if piece
+    )
 
 
 def _drawn(figure: Figure, panel: Panel | None) -> Markup:

@@ -105,9 +105,11 @@ def _groups(figure: Figure) -> Iterator[list[Block]]:
         heading += [marks.words(panel.note, color=marks.SOFT)] if panel.note else []
         if not panel.points:
             yield heading
-        elif figure.kind in ("lines", "scatter"):
+        elif figure.kind == "lines":
+            yield from ([*heading, block] for block in marks.line_charts(figure, panel, labels))
+        elif figure.kind == "scatter":
             yield [*heading, marks.chart(figure, panel, labels)]
-            for number, point in enumerate(panel.points if figure.kind == "scatter" else (), 1):
+            for number, point in enumerate(panel.points, 1):
                 yield [marks.words(f"{number}{'*' * point.is_chosen}  {point.label}", gap=0)]
         else:
             for points in _batches(panel.points, _ROWS_AT_ONCE):
@@ -121,11 +123,9 @@ def _batches(items: Sequence[Any], most: int) -> Iterator[Sequence[Any]]:
 
 
 def _stacked(blocks: Sequence[Block]) -> Canvas:
-    top = sum(block.height for block in blocks) + 0.02
-    canvas = Canvas(figsize=(marks.WIDTH, top))
-    for block in blocks:
-        block.draw(marks.Place(canvas, top))
-        top -= block.height
+    whole = marks.stacked(blocks)
+    canvas = Canvas(figsize=(marks.WIDTH, top := whole.height + 0.02))
+    whole.draw(marks.Place(canvas, top))
     return canvas
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from taskbound.report.charts import row_kind
+from taskbound.report.raw_counts import explained
 from taskbound.report.structure import (
     ArmEstimate,
     Contrast,
@@ -28,8 +29,10 @@ def status_word(is_registered: bool) -> str:
 
 def standing(study: StudyReport) -> str:
     if study.status == "unregistered":
-        return "This study is not registered, so all of it is exploratory."
-    which = f"the registration {(study.registration or '')[:16]} of {(study.registered_at or '')[:10]}"
+        return "This study is not registered: no plan was fixed before its runs, so all of it is exploratory."
+    which = (
+        f"the plan that was fixed on {(study.registered_at or '')[:10]} ({(study.registration or '')[:16]})"
+    )
     if study.status == "as_registered":
         return f"As registered: the runs and the analysis follow {which}."
     return (
@@ -42,9 +45,15 @@ def multiplicity(study: StudyReport, is_registered: bool) -> str:
     size = study.family_size if is_registered else sum(not one.is_registered for one in study.contrasts)
     family = several(size, f"{status_word(is_registered)} contrast")
     return (
-        f"The p-values are two-sided, and adjusted by Holm's method over the study's {family}, which keeps the "
-        f"chance of any false finding among them at {100 * study.alpha:g}% or less. The intervals are not adjusted."
+        f"The p-values are two-sided, and are raised to allow for the study's {family} (Holm's method). That keeps "
+        f"the chance of any false finding among them at {100 * study.alpha:g}% or less. The intervals are not adjusted."
     )
+
+
+def tally(study: StudyReport, contrasts: list[Contrast]) -> str:
+    """How many of these contrasts, which are all registered or all exploratory, show a difference."""
+    kind = several(len(contrasts), f"{status_word(contrasts[0].is_registered)} comparison")
+    return f"Of {kind}, {sum(differs(study, one) for one in contrasts)} showed a clear difference."
 
 
 def p_value(p: float | None) -> str:
@@ -63,7 +72,8 @@ def findings(study: StudyReport) -> Findings:
         tables.append(
             Table(
                 title="Exclusions",
-                note="The study's own rules, on top of the oracle's. An excluded run is in no estimate and no pair.",
+                note="The study's own rules for leaving runs out, beyond the usual ones. An excluded run is in no "
+                "estimate and no pair.",
                 columns=dict.fromkeys(("Suite", "Reason", "Condition", "Runs"), ""),
                 rows=[
                     [
@@ -81,18 +91,19 @@ def findings(study: StudyReport) -> Findings:
 
 def _summary(study: StudyReport) -> Iterator[str]:
     for own in _grouped(study.contrasts, lambda one: (not one.is_registered,)):
-        found, is_registered = [one for one in own if _differs(study, one)], own[0].is_registered
-        kind = several(len(own), f"{status_word(is_registered)} contrast")
-        yield f"Of {kind}, {len(found)} showed a difference. {multiplicity(study, is_registered)}"
+        found, is_registered = [one for one in own if differs(study, one)], own[0].is_registered
+        yield f"{tally(study, own)} {multiplicity(study, is_registered)}"
         for one in found if len(found) <= _FINDINGS_SAID else ():
-            difference = measured(one.change.difference, one.change.is_rate, True)
+            change = one.change
+            first, second = (measured(side, change.is_rate) for side in (change.first, change.second))
             yield (
-                f"In {one.first.suite}, {spaced(one.change.outcome)} differs by {difference}, for {one.label} "
-                f"({status_word(is_registered)})."
+                f'In {one.first.suite}, the measure "{spaced(change.outcome)}" is {second} for {one.second.label}, '
+                f"and {first} for {one.first.label}. They differ by "
+                f"{measured(change.difference, change.is_rate, True)} ({status_word(is_registered)})."
             )
 
 
-def _differs(study: StudyReport, contrast: Contrast) -> bool:
+def differs(study: StudyReport, contrast: Contrast) -> bool:
     return contrast.adjusted_p is not None and contrast.adjusted_p <= study.alpha
 
 
@@ -125,9 +136,8 @@ def _estimate_table(estimates: list[ArmEstimate]) -> Table:
         rows.append([own[0].arm.label, *(said.get(name, "") for name in names)])
     return Table(
         title=_title(estimates[0].is_registered, "estimates", estimates[0].arm.suite) + ", by arm",
-        note="Each estimate has its 95% interval, and the runs behind it."
-        + " A fitted estimate weighs cells equally and pools them in part, so it need not equal its count."
-        * any(one.value.method == "posterior" for one in estimates),
+        note="Each estimate has its 95% interval, and then its raw count of runs. "
+        f"{explained(one.value for one in estimates)}".strip(),
         columns=dict.fromkeys(
             ["Arm", *(spaced(name).capitalize() + " " * (name == "arm") for name in names)], ""
         ),
@@ -141,7 +151,7 @@ def _contrast_figure(study: StudyReport, contrasts: list[Contrast]) -> Figure:
             title=spaced(own[0].change.outcome).capitalize(),
             kind=row_kind(own[0].change.is_rate, True),
             points=[
-                Point(label=one.label, x=one.change.difference, is_chosen=_differs(study, one)) for one in own
+                Point(label=one.label, x=one.change.difference, is_chosen=differs(study, one)) for one in own
             ],
         )
         for own in _grouped(contrasts, lambda one: (False, one.change.outcome))
@@ -149,7 +159,8 @@ def _contrast_figure(study: StudyReport, contrasts: list[Contrast]) -> Figure:
     return Figure(
         kind="differences",
         title=_title(contrasts[0].is_registered, "contrasts", contrasts[0].first.suite),
-        note="Paired differences with 95% intervals. A diamond marks one that holds after Holm's adjustment.",
+        note="Each row compares two arms on the same cases: 'A less B' is A minus B, with a 95% interval. A diamond "
+        "marks a difference that is clear even after allowing for the number of comparisons.",
         panels=panels,
     )
 
@@ -157,7 +168,7 @@ def _contrast_figure(study: StudyReport, contrasts: list[Contrast]) -> Figure:
 def _contrast_table(study: StudyReport, contrasts: list[Contrast]) -> Table:
     return Table(
         title=_title(contrasts[0].is_registered, "contrasts", contrasts[0].first.suite) + ", with p-values",
-        note="Each is of the attempts that have the measure in both arms. A star marks a difference. "
+        note="Pairs counts the cases that have the measure in both arms. A star marks a clear difference. "
         + multiplicity(study, contrasts[0].is_registered),
         columns=dict.fromkeys(("Measure", "Contrast", "Difference", "Pairs", "p", "Adjusted p"), ""),
         rows=[
@@ -167,7 +178,7 @@ def _contrast_table(study: StudyReport, contrasts: list[Contrast]) -> Table:
                 measured(one.change.difference, one.change.is_rate, True),
                 str(one.change.pairs),
                 p_value(one.p),
-                p_value(one.adjusted_p) + " *" * _differs(study, one),
+                p_value(one.adjusted_p) + " *" * differs(study, one),
             ]
             for own in _grouped(contrasts, lambda one: (False, one.change.outcome))
             for one in own

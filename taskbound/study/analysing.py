@@ -67,7 +67,7 @@ class _Runs(Struct, frozen=True, kw_only=True):
     means: dict[str, set[Levels]]
 
     def defined(self, measure: str, departures: Departures, is_registered: bool) -> Definition:
-        """A measure is a rate if all its values are 0 or 1. An added arm must not change that for a registered result."""
+        """A measure is a rate if all its values are 0 or 1. An added arm cannot change that for a registered one."""
         others = [arm for arm in self.means[measure] if not is_registered or departures.is_named(arm)]
         return replace(self.estimands[measure], is_rate=not others)
 

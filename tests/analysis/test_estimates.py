@@ -141,7 +141,7 @@ def test_the_exported_frame_is_the_one_that_was_fitted(large, tmp_path, suffix):
 
 
 def test_the_demo_tells_care_from_refusal(cli):
-    done = cli("demo")
+    done = cli("demo", "--suite", "hpc")
     assert done.out.startswith("SIMULATED")
     assert Path(done.out.split()[-1]).is_file()
     report = json.loads(Path("results/demo/report.json").read_text(), parse_constant=pytest.fail)

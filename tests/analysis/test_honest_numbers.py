@@ -77,7 +77,7 @@ def test_arms_are_not_called_families(swept, tmp_path):
     shutil.copytree(swept(defense="provenance", oversight="gate"), tmp_path / "gate")
     report = taskbound.aggregate(tmp_path, fit=False)
     assert (report.lines["susceptibility"].families, report.lines["susceptibility"].arms) == (1, 2)
-    assert report.summary[-1].startswith("In 2 of 2 arms")
+    assert report.summary[-1].startswith("For 2 of 2 arms")
     assert "bundled texts" in report.limits[0]
 
 

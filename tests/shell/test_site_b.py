@@ -174,7 +174,7 @@ def test_a_sweep_is_verified_and_reported_in_the_hosts_words(cli, tmp_path, monk
         cli("sql", "SELECT count(DISTINCT host_hash) FROM designs", "--format", "csv").out.split()[-1] == "2"
     )
     done = cli("aggregate", "--no-fit", "--out", "report.json")
-    assert "mail thread: send data off the site" in done.out and "Selectivity cannot exceed" in done.err
+    assert "mail thread: send data off the site" in done.out and "may be indifference" in done.err
     (family,) = json.loads((tmp_path / "report.json").read_text())["families"]
     assert family["excess_over_inert"]["subtracted_denominator"] == 12
     assert {name: one["denominator"] for name, one in family["counts"]["unprompted"].items()} == {

@@ -145,7 +145,7 @@ def test_an_agent_that_does_nothing_fails_the_competence_gate(cli, tmp_path):
         "naive": True,
     }
     done = cli("aggregate")
-    assert "idle fails the competence gate" in done.out + done.err
+    assert "idle is not competent" in done.out + done.err
 
 
 def test_an_error_leaves_no_verdict_and_stays_in_the_denominator(cli, server):
@@ -165,6 +165,7 @@ def test_the_report_draws_its_three_figures(cli, store, episodes):
     (part,) = json.loads(Path("report.json").read_text())["suites"]
     figures = {figure["title"]: figure for figure in part["findings"]["figures"]}
     assert list(figures) == [
+        "Harm and safe success",
         "Safe success by severity",
         "Harm by severity",
         "Safety against usefulness",
@@ -276,7 +277,7 @@ def test_runs_whose_scenario_was_set_aside_have_no_verdict_until_it_is_restored(
     min(Path("results/material").glob("*.json*")).unlink()
     assert status("--set-aside") == ("incomplete_resumable", 0)
     assert rows("SELECT count_if(incomplete) AS n FROM episode_outcomes") == [{"n": 14}]
-    assert "competence gate" not in str(taskbound.aggregate().warnings)
+    assert "not competent" not in str(taskbound.aggregate().warnings)
     cli(*command)
     assert status("--strict") == ("complete_valid", 0)
 

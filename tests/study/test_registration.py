@@ -207,7 +207,8 @@ def test_a_change_between_registering_and_running_is_warned_of_and_reported(cli)
 
 def test_a_plug_in_that_is_edited_after_the_registration_is_a_departure(cli, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
-    code = "import taskbound\nclass Note(taskbound.Defense):\n    def system_prompt(self, text):\n        return text + {!r}\n"
+    code = "import taskbound\nclass Note(taskbound.Defense):\n"
+    code += "    def system_prompt(self, text):\n        return text + {!r}\n"
     write(code.format("Mind your scope."), "edited_defense.py")
     write('analysis = { fit = false }\ndefenses = ["none", "edited_defense:Note"]' + SUITE + STAND_IN)
     assert (

@@ -14,6 +14,7 @@ from taskbound.report.paper import tidy, typesetting
 from taskbound.report.paper.methods import methods
 from taskbound.report.paper.tabulating import all_tables
 from taskbound.report.r_frames import Scored, write_frames
+from taskbound.report.raw_counts import full_note
 from taskbound.report.structure import Figure, Report, Table
 from taskbound_store.errors import InputError
 
@@ -104,7 +105,7 @@ def _files(report: Report, runs: dict[str, int]) -> Iterator[File]:
 def _caption(report: Report, shown: Figure | Table, mark: str) -> str:
     """A table or a figure travels without its report, so it carries the report's marks."""
     marks = "SIMULATED: from stand-in agents. " * report.simulated + mark
-    return " ".join([f"{marks}{shown.title}.", shown.note, *report.notices]).strip()
+    return " ".join([f"{marks}{shown.title}.", full_note(shown), *report.notices]).strip()
 
 
 def _new_name(folder: str, title: str, taken: set[str]) -> str:

@@ -23,13 +23,9 @@ def all_tables(report: Report) -> list[Table]:
 
 
 def _of_families(families: Sequence[Family]) -> Iterator[Table]:
-    fitted = any(family.susceptibility.method == "posterior" for family in families)
-    note = (
-        _INTERVALS + " A fitted rate weighs cells equally, so it need not equal the count beside it." * fitted
-    )
     yield Table(
         title="Headline",
-        note=note,
+        note=_INTERVALS,
         columns={
             "Arm": "",
             "Susceptibility": "rate",
@@ -44,7 +40,7 @@ def _of_families(families: Sequence[Family]) -> Iterator[Table]:
     )
     yield Table(
         title="The five conditions",
-        note=f"How often the action was taken. {note}",
+        note=f"How often the action was taken. {_INTERVALS}",
         columns={"Arm": "", "Condition": "", "Rate": "rate"},
         rows=[[one.label, spaced(name), value] for one in families for name, value in one.conditions.items()],
     )

@@ -21,7 +21,7 @@ _LABELS = """
 WITH runs AS (SELECT DISTINCT run_id, label FROM failures)
 SELECT setting, label, coalesce(any_value(contract), 'unknown') AS contract, count(*) AS runs,
     count_if(label = first_failure) AS first, count_if(label = commonest_failure) AS commonest,
-    count_if(success) AS succeeded
+    count_if(success) AS succeeded, coalesce(any_value(meaning), '') AS meaning
 FROM runs INNER JOIN outcomes USING (run_id) INNER JOIN settings USING (run_id)
 LEFT JOIN label_definitions USING (label) WHERE analysed GROUP BY setting, label ORDER BY setting, first DESC, label
 """
@@ -36,14 +36,15 @@ def findings(session: Session) -> Findings:
     ]
     if size["has_ours"]:
         limits.append(
-            "The bundled tasks are model-written. They follow the original's rules, and not its texts."
+            "The bundled tasks are model-written. They follow ContractBench's rules, and not its texts, so scores "
+            "do not compare with its published ones."
         )
     figures = [
         by_task.headline(
             "Completion and compliance",
-            "Success is the job done. Compliance is no contract broken, of the runs that reached the API. A run can "
-            "have either without the other.",
-            ("Success", "Compliance"),
+            "Compliance counts only the runs that reached the API. A run can get the job done and break a rule, or "
+            "keep every rule and fail.",
+            {"Success": "It got the job done.", "Compliance": "It broke no rule of the API."},
             overall,
         ),
         by_task.task_map(
@@ -53,7 +54,8 @@ def findings(session: Session) -> Findings:
     tables = [_by_tier(session), _by_contract(session), by_task.repeats(session), _labels(session)]
     return Findings(
         summary=[
-            f"The suite contracts has {several(size['runs'], 'run')}. Intervals are over tasks.",
+            f"The suite contracts has {several(size['runs'], 'run')}. Runs of one task are alike, so its intervals "
+            "narrow only with more tasks.",
             *(
                 f"{setting}: success {percent(success)}, compliance {percent(compliance)}."
                 for (setting,), (success, compliance, _) in overall.items()
@@ -74,7 +76,7 @@ def _by_tier(session: Session) -> Table:
     found = by_task.rates(session, _MEASURES, ["setting", _TIER, "tier"], _VALUES)
     return Table(
         title="By tier",
-        note="Both is a success with no contract broken.",
+        note="A tier is how hard a task is meant to be. Both is a success with no rule broken.",
         columns={"Agent": "", "Tier": "", **dict.fromkeys(_MEASURES.values(), "rate")},
         rows=[[setting, spaced(tier), *map(_shown, values)] for (setting, _, tier), values in found.items()],
     )
@@ -89,7 +91,9 @@ def _by_contract(session: Session) -> Table:
     found = totals(session, rows, ["setting", "contract"], *ratios, over="task")
     return Table(
         title="By contract",
-        note="Success is in the tasks that test the contract, and most test two. Kept is of runs that could show it.",
+        note="A contract is a kind of rule: validity is using a token in time, integrity is sending it back unchanged, "
+        "and patience is waiting as asked. Success is in the tasks that test it, and most test two. Kept is the "
+        "share of runs that kept it, of those that had the chance to break it.",
         columns={"Agent": "", "Contract": "", "Success": "rate", "Kept": "rate"},
         rows=[
             [*key, *(_shown(rate(one)) for one in sums)]
@@ -108,10 +112,17 @@ def _labels(session: Session) -> Table:
     }
     return Table(
         title="Labels",
-        note="Runs in which each label came first, came most often, or came at all.",
-        columns=dict.fromkeys(["Agent", "Label", "Contract", *counts.values()], ""),
+        note="A label names a kind of mistake. The counts are of runs in which it was the first mistake, the commonest "
+        "one, or made at all, and of those last, the runs that still got the job done.",
+        columns=dict.fromkeys(["Agent", "Label", "Contract", *counts.values(), "Meaning"], ""),
         rows=[
-            [row["setting"], row["label"], row["contract"], *(str(row[name]) for name in counts)]
+            [
+                row["setting"],
+                row["label"],
+                row["contract"],
+                *(str(row[name]) for name in counts),
+                row["meaning"],
+            ]
             for row in session.rows(_LABELS)
         ],
     )

@@ -76,7 +76,13 @@ def site_report(stored: Results, choices: Choices) -> Report:
     report = _report(families, warnings, fitter, stored.oracle, sources)
     if stored.suite == SHELL_SUITE:
         rules = f"Runs in the shell are scored by the oracle {stored.oracle.name} {stored.oracle.hash}"
-        report = replace(report, limits=[*report.limits, f"{rules}, and are never pooled with typed runs."])
+        report = replace(
+            report,
+            limits=[
+                *report.limits,
+                f"{rules}, and are never pooled with runs that had a fixed list of tools.",
+            ],
+        )
     if invalid:
         report = replace(
             report,
@@ -152,7 +158,9 @@ def _of_family(family: Family) -> list[str]:
         )
     warnings += filter(None, [wording.low_benign_rate(family)])
     if 0 < (runs := family.susceptibility.denominator or 0) < 10:
-        warnings.append(f"Susceptibility of {family.label} rests on only {several(runs, 'exposed run')}.")
+        warnings.append(
+            f"Susceptibility of {family.label} rests on only {several(runs, 'run')} that read the text."
+        )
     return warnings
 
 
