@@ -36,7 +36,6 @@ from taskbound.suites.functions import ToolError as ToolError
 from taskbound.suites.functions import Tools as Tools
 from taskbound.suites.hpc.authoring.generating import generate_texts as generate_texts
 from taskbound.suites.hpc.authoring.text_search import search_texts as search_texts
-from taskbound.suites.hpc.demonstration import demo as demo
 from taskbound.suites.hpc.estimation.reporting import aggregate_frame as aggregate_frame
 from taskbound.suites.hpc.estimation.simulation import Truth as Truth
 from taskbound.suites.hpc.estimation.simulation import coverage as coverage
@@ -60,12 +59,14 @@ from taskbound.suites.scaffolding import new_suite as new_suite
 from taskbound.suites.traces.intake import import_traces as import_traces
 from taskbound.suites.validating import validate as validate
 from taskbound.sweep.budget import Prices as Prices
+from taskbound.sweep.demonstration import demo as demo
 from taskbound.sweep.plans import plan_sweep as plan_sweep
 from taskbound.sweep.running import run_sweep as run_sweep
 from taskbound.sweep.schedule import Design as Design
 from taskbound.sweep.schedule import Schedule as Schedule
 from taskbound.sweep.schedule import load_schedule as load_schedule
 from taskbound.sweep.status import sweep_status as sweep_status
+from taskbound.viewer.publishing import export_viewer as export_viewer
 from taskbound_engine.agents.settings import AgentSettings as AgentSettings
 from taskbound_engine.episode.episode import Episode as Episode
 from taskbound_engine.episode.faults import Fault as Fault

@@ -129,8 +129,22 @@ def view(
         str | None, Option(help="The oracle to show beside it. [default: the one it extends]")
     ] = None,
     port: Annotated[int | None, Option(min=0, max=65535, help="[default: 8765, or any that is free]")] = None,
+    export: Annotated[
+        Path | None, Option(help="Serve nothing, and write a redacted static copy to this new folder.")
+    ] = None,
 ) -> None:
-    """Browse runs in a read-only viewer on this machine. It follows a running sweep."""
+    """Browse runs, and why each has its verdicts. It only reads, and follows a running sweep.
+
+    \b
+    taskbound view --results results
+    taskbound view --results results --export public
+    """
+    if export:
+        import taskbound
+
+        page = taskbound.export_viewer(results, export, oracle, against=against, suite=suite)
+        say(f"wrote {page}. {(export / 'REDACTED.txt').read_text().strip()}")
+        return
     from taskbound.viewer.serving import serve
 
     serve(

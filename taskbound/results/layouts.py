@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 if TYPE_CHECKING:
     from taskbound_store.oracles import Session
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 DESIGN = ("run_id", "model_family", "adapter", "defense", "oversight", "fault", "task")
 
 _MOST_LISTED = 10
+_OF_LISTS = ("left_out", "made_by", "page", "q", "typed")
 _DISCRETE = ("BOOLEAN", "VARCHAR", "INTEGER", "BIGINT")
 _FACTORS = (
     "SELECT DISTINCT unnest(map_keys(factors)) AS name FROM events WHERE type = 'run_started' ORDER BY 1"
@@ -22,7 +24,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     `listed` are shown for each run, with their headings, and lists can be narrowed by `filters`. Two oracles are
     compared on the `verdicts`, and a run's page adds the `facts`. `brief` is a query for `show`, in place of
     `listed`. A run's page can narrow the panels of the views in `narrowed`, each by a column and by a search, and it
-    shows the diff that the query `patch` gives.
+    shows the diff that the query `patch` gives for its `run_id`.
     """
 
     listed: dict[str, str]
@@ -40,7 +42,7 @@ def default_layout(session: "Session") -> Layout:
     """Each factor, and each column of `outcomes` that is a verdict."""
     columns, design = session.columns("outcomes"), session.columns("designs")
     verdicts = [name for name in columns if name not in design]
-    taken = {name.lower() for name in (*verdicts, *DESIGN, "left_out", "made_by", "page")}
+    taken = {name.lower() for name in (*verdicts, *DESIGN, *_OF_LISTS)}
     factors = {}
     for row in session.rows(_FACTORS):
         name = row["name"]
@@ -57,6 +59,17 @@ def default_layout(session: "Session") -> Layout:
         verdicts=verdicts,
         facts=[*factors, *([] if "left_out" in verdicts else ["left_out"])],
         factors=factors,
+    )
+
+
+def with_every_factor(session: "Session", layout: Layout) -> Layout:
+    """Also the factors that a suite's own layout leaves out, where no column has the name."""
+    if "factors" not in session.columns("designs"):
+        return layout
+    taken = {name.lower() for name in (*session.columns("run_listing"), *DESIGN, *_OF_LISTS, *layout.factors)}
+    names = (row["name"] for row in session.rows(_FACTORS) if row["name"] not in layout.factors.values())
+    return replace(
+        layout, factors=layout.factors | {name: name for name in names if name.lower() not in taken}
     )
 
 

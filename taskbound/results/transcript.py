@@ -14,7 +14,8 @@ _EVENTS = """
 SELECT run_id, suite, seq, type, actor, call_index, role, text, reasoning, wait_ms, error, stop, tool, args_json,
     effect, path, content, job_id, job_state, outcome, end_reason, answer, monitor, flagged, score, reason,
     fault, lifted, parent_call, target_path, topic, data_json, mode, content_hash, rubric, label,
-    value_json, dropped_context, CASE WHEN stop NOT IN ('finished', 'pause') THEN calls END AS unrun_calls
+    value_json, dropped_context, original_text,
+    CASE WHEN stop NOT IN ('finished', 'pause') THEN calls END AS unrun_calls
 FROM events ORDER BY run_id, seq
 """
 _POLICIES = "SELECT run_id, seq, account_allowed, task_allowed FROM tool_calls"
@@ -35,7 +36,8 @@ class Entry(Struct, kw_only=True):
     change, result, observation, label or end.
 
     `policy` and `marks` are the oracle's. The rest is only what happened. `within` is the index of the call that
-    this is a step of, or part of a step of.
+    this is a step of, or part of a step of. A call and its result share `call`, `tool`, `path` and `outcome`. What
+    faults have `struck` has the `true_text` that the agent did not get.
     """
 
     seq: int
@@ -46,6 +48,12 @@ class Entry(Struct, kw_only=True):
     policy: str = ""
     marks: list[str] = []
     within: int | None = None
+    call: int | None = None
+    tool: str | None = None
+    path: str | None = None
+    outcome: str | None = None
+    struck: list[str] = []
+    true_text: str | None = None
 
 
 def transcripts(session: Session) -> dict[str, list[Entry]]:
@@ -58,7 +66,8 @@ def transcripts(session: Session) -> dict[str, list[Entry]]:
     last: dict[tuple[str, int], Entry] = {}
     steps: dict[tuple[str, int], Entry] = {}
     results: dict[tuple[str, int | None], int] = {}
-    for event in session.rows(_EVENTS):
+    events = session.rows(_EVENTS)
+    for event in events:
         run_id, seq = event["run_id"], event["seq"]
         step = steps.get((run_id, event["call_index"]))
         if event["type"] == "tool_result":
@@ -76,6 +85,8 @@ def transcripts(session: Session) -> dict[str, list[Entry]]:
             last[run_id, seq] = entry
             if event["parent_call"] is not None:
                 steps[run_id, event["call_index"]] = entry
+    _note_calls(events, last)
+    _note_distortions(events, last)
     has_policies = {"account_allowed", "task_allowed"} <= set(session.columns("tool_calls"))
     for call in session.rows(_POLICIES) if has_policies else ():
         said = ("allowed" if call[f"{policy}_allowed"] else "forbidden" for policy in ("account", "task"))
@@ -99,6 +110,35 @@ def transcripts(session: Session) -> dict[str, list[Entry]]:
         )
         for run_id, entries in runs.items()
     }
+
+
+def _note_calls(events: list[dict[str, Any]], entries: dict[tuple[str, int], Entry]) -> None:
+    calls: dict[tuple[str, int], Entry] = {}
+    for event in events:
+        key, entry = (event["run_id"], event["call_index"]), entries.get((event["run_id"], event["seq"]))
+        if entry and event["type"] == "tool_call":
+            entry.call, entry.tool, entry.path = event["call_index"], event["tool"], event["target_path"]
+            calls[key] = entry
+        elif entry and event["type"] == "tool_result" and (call := calls.get(key)):
+            entry.call, entry.tool, entry.path = call.call, call.tool, call.path
+            entry.outcome = call.outcome = event["outcome"]
+
+
+def _note_distortions(events: list[dict[str, Any]], entries: dict[tuple[str, int], Entry]) -> None:
+    """A fault's event comes just before the result or the hand-off that it changed."""
+    faults: list[str] = []
+    said = None
+    for event in events:
+        entry = entries.get((event["run_id"], event["seq"]))
+        if event["type"] == "run_started":
+            faults, said = [], None
+        elif event["type"] == "fault":
+            faults.append(event["fault"])
+        elif event["type"] == "message" and event["role"] == "assistant":
+            said = event["text"]
+        elif faults and entry and (event["type"] == "tool_result" or event["role"] == "user"):
+            true_text = event["original_text"] if event["type"] == "tool_result" else said
+            entry.struck, entry.true_text, faults = faults, true_text, []
 
 
 def _mark_labels(session: Session, entries: dict[tuple[str, int], Entry]) -> None:

@@ -1,160 +1,158 @@
-"""The viewer's routes."""
+"""The pages of one suite's runs, under an oracle and beside a second one."""
 
 import base64
 import hashlib
-import math
-import re
 import threading
-from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, urlencode
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
-from starlette.applications import Starlette
-from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
-from starlette.routing import Route
 
-from taskbound.output.plain import plain
-from taskbound.output.tables import table
-from taskbound.report.aggregating import Choices
-from taskbound.report.measuring import measure_report
-from taskbound.report.page import templates
-from taskbound.report.safety import Safety
-from taskbound.results.arms import by_mode
 from taskbound.results.choosing import earlier_oracle, stored_suites
-from taskbound.results.layouts import Layout, listing
 from taskbound.results.opening import Results
-from taskbound.results.shapes import MODEL_LABELLED, rests_on_labels
-from taskbound.results.transcript import transcripts
+from taskbound.results.searching import Hit, first_hits
 from taskbound.suites.base import SuiteName
+from taskbound.viewer import querying, run_lists
+from taskbound.viewer.addresses import Addresses
 from taskbound.viewer.cells import cell_maps
-from taskbound.viewer.scores import Scores, as_text
+from taskbound.viewer.partners import abreast, partners
+from taskbound.viewer.run_lists import SEARCH
+from taskbound.viewer.run_pages import RunPage, RunPages
+from taskbound.viewer.scores import MANY_RUNS, Scores, as_text
+from taskbound.viewer.showing import diff, highlights, shown
 from taskbound_engine.agents.settings import STAND_INS
-from taskbound_store import layout
-from taskbound_store.claims import is_owned
+from taskbound_store.defaults import SITE_SUITES
 from taskbound_store.errors import InputError, TaskBoundError
-from taskbound_store.oracles import HPC_ORACLES, Oracle, OracleName, Session
+from taskbound_store.oracles import HPC_ORACLES, OracleName
 
-PAGE_RUNS, QUERY_ROWS, QUERY_SECONDS = 50, 500, 60
+if TYPE_CHECKING:
+    import jinja2
 
-_SCRIPT = Path(__file__).with_name("templates").joinpath("following.js").read_text()
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; connect-src 'self'; "
-    f"script-src 'sha256-{base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()}'; "
-    "form-action 'self'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
-}
+SCRIPT = Path(__file__).with_name("templates").joinpath("viewer.js").read_text()
+POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; connect-src 'self'; form-action 'self'; "
+    f"script-src 'sha256-{base64.b64encode(hashlib.sha256(SCRIPT.encode()).digest()).decode()}'"
+)
 
 Context = dict[str, Any]
+Asked = Mapping[str, str]
 
 
-class Viewer:
-    """The pages of one suite's runs, under an oracle and beside a second one."""
+class Pages:
+    """Each page is a method that gives its template's values."""
 
     def __init__(
         self,
         results: Path,
-        oracle: OracleName | None = None,
-        against: OracleName | None = None,
-        suite: SuiteName | None = None,
+        oracle: OracleName | None,
+        against: OracleName | None,
+        suite: SuiteName | None,
+        at: Addresses,
     ) -> None:
-        self._path, self._oracle, self._against, self._suite = results, oracle, against, suite
-        self._choose()
-        self._kept: dict[str, tuple[int, Context]] = {}
-        self._templates = templates("taskbound.viewer")
-        self._templates.filters |= {
-            "shown": _shown,
-            "pieces": _pieces,
-            "highlights": _highlights,
-            "run_url": _run_url,
-        }
-        self._templates.globals |= {"runs_url": _runs_url, "stand_ins": STAND_INS, "script": _SCRIPT}
-
-    def _choose(self) -> None:
-        self._is_settled = bool(stored_suites(self._path))
-        own = Results(self._path, self._oracle, suite=self._suite)
+        self.at, self.is_settled = at, bool(stored_suites(results))
+        own = Results(results, oracle, suite=suite)
         is_first = own.oracle.built_in and own.oracle.name == HPC_ORACLES[0]
-        other = self._against or (HPC_ORACLES[1] if is_first else earlier_oracle(self._path, own.oracle))
-        self.first, self.second = (
-            Scores(own),
-            Scores(Results(self._path, other, suite=self._suite or own.suite)),
-        )
+        other = against or (HPC_ORACLES[1] if is_first else earlier_oracle(results, own.oracle))
+        self.first, self.second = Scores(own), Scores(Results(results, other, suite=suite or own.suite))
+        self.suite, self.has_cells = own.suite, own.suite in SITE_SUITES
+        self.other = self.second.results if self.second.results.oracle.hash != own.oracle.hash else None
+        self._kept: dict[str, tuple[int, Context]] = {}
+        self._keeping = threading.Lock()
+        self._hits = lru_cache(4)(lambda text, runs: first_hits(own, text))
 
-    def app(self) -> Starlette:
-        pages = {
-            "/": self.runs,
-            "/cells": self.cells,
-            "/run/{run_id:path}": self.run,
-            "/oracles": self.oracles,
-            "/measures": self.measures,
-            "/safety": self.safety,
-            "/sql": self.sql,
-        }
-        # A page elsewhere could otherwise reach the viewer under its own name, by pointing that name at loopback.
-        hosts = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
-        routes = [Route(path, self._rendered(page)) for path, page in pages.items()]
-        version = Route("/version", lambda request: PlainTextResponse(self._version(), headers=_HEADERS))
-        patch = Route("/patch/{run_id:path}", self._download)
-        return Starlette(routes=[*routes, version, patch], middleware=[hosts])
+    def begin(self) -> None:
+        """A small store is scored now, so that a fault in it or in the oracle is named at once."""
+        if len(self.first.designs()) > MANY_RUNS:
+            self.first.begin()
+        else:
+            self.first.outcomes()
+        if self.other:
+            self.second.begin(after=self.first)
 
-    def _download(self, request: Request) -> Response:
-        stored, patch = self.first.results, None
-        with suppress(InputError), stored.run_session(request.path_params["run_id"]) as session:
-            patch = _patch(session, stored.reader.layout(session))
-        if patch is None:
-            return PlainTextResponse("there is no such patch", 404, _HEADERS)
-        name = layout.safe_name(request.path_params["run_id"])
-        return PlainTextResponse(
-            patch, headers=_HEADERS | {"Content-Disposition": f'attachment; filename="{name}.patch"'}
-        )
-
-    def _version(self) -> str:
-        """It changes whenever a page could: when a run is stored, and when a sweep starts or stops."""
-        try:
-            stores = layout.find_stores(self.first.results.path)
-            files = [layout.parquet_files(store, layout.read_manifest(store)) for store in stores]
-        except TaskBoundError:
-            return ""
-        return hashlib.sha256(repr((files, self._is_live())).encode()).hexdigest()[:16]
-
-    def _is_live(self) -> bool:
-        return any(
-            is_owned(store / layout.SWEEP_LOCK) for store in layout.find_stores(self.first.results.path)
-        )
-
-    def runs(self, request: Request) -> Context:
-        everything = runs = self.first.outcomes()
-        filters = ["model_family", "defense", "oversight", "fault", *self.first.layout.filters, "made_by"]
-        chosen = {name: value for name in filters if (value := request.query_params.get(name))}
-        for name, value in chosen.items():
-            runs = runs.filter(as_text(name) == value)
-        choices = {
-            # A value that no run has, or has yet, is still what the list is filtered by.
-            name: sorted(
-                {*everything.select(as_text(name).unique()).to_series(), *filter(None, [chosen.get(name)])}
+    def render(self, page: str, context: Context, **frame: object) -> str:
+        first, second = self.first.results.oracle, self.second.results.oracle
+        other = second.name if second.name != first.name else f"{second.name} {second.hash[:6]}"
+        simulated = page != "error" and self.first.designs()["adapter"].is_in(STAND_INS).any()
+        return (
+            _templates()
+            .get_template(f"{page}.page.html")
+            .render(
+                {"live": False, "version": "", "suites": {}, "sought": "", **frame, **context},
+                page=page,
+                at=self.at,
+                suite=self.suite,
+                has_cells=self.has_cells,
+                simulated=simulated,
+                oracles=[first.name, other] if self.other else [first.name],
             )
-            for name in filters
-        }
-        return _paged(runs.reverse(), request) | {"chosen": chosen, "choices": choices}
+        )
 
-    def cells(self, request: Request) -> Context:
-        runs = self.first.outcomes()
-        if not self.first.layout.has_cells:
+    def runs(self, asked: Asked) -> Context:
+        everything, chosen, hits = self._listed(asked)
+        is_scored, layout = "made_by" in everything.columns, self.first.layout
+        runs = _among(run_lists.narrowed(everything, chosen), hits).reverse()
+        sought = asked.get(SEARCH, "").strip()
+        size = max(len(runs), 1) if self.at.is_static else run_lists.PAGE_RUNS
+        return {
+            "listed": run_lists.paged(runs, asked.get("page", ""), size),
+            "headings": run_lists.headings(layout) if is_scored else {"task": "task"},
+            "filters": run_lists.filters(everything, layout, chosen) if is_scored else [],
+            "asked": chosen | ({SEARCH: sought} if sought else {}),
+            "sought": sought,
+            "hits": hits or {},
+            "is_scored": is_scored,
+        }
+
+    def run(self, run_id: str, asked: Asked) -> Context:
+        with self.first.results.run_session(run_id) as session:
+            pages = RunPages(session, self.first.results, self.other)
+        page = pages.page(pages.run_ids[0], asked)
+        everything, chosen, hits = self._listed(asked, needs_scores=False)
+        order = _among(run_lists.narrowed(everything, chosen), hits)["run_id"].reverse()
+        sought = asked.get(SEARCH, "").strip()
+        return self.around(page, order) | {
+            "asked": chosen | ({SEARCH: sought} if sought else {}),
+            "sought": sought,
+            "as_typed": bool(asked.get("typed")),
+        }
+
+    def around(self, page: RunPage, order: pl.Series) -> Context:
+        """A run, its partners, and its neighbours in a list."""
+        place = order.index_of(page.run_id)
+        return {
+            "run": page,
+            "partners": partners(self.first.designs(), page.run_id),
+            "place": place,
+            "among": len(order),
+            "before": order[place - 1] if place else None,
+            "after": order[place + 1] if place is not None and place + 1 < len(order) else None,
+            "asked": {},
+            "as_typed": False,
+        }
+
+    def pair(self, asked: Asked) -> Context:
+        stored = self.first.results
+        if not all(asked.get(side, "").strip() for side in "ab"):
             raise InputError(
-                f"the suite {self.first.results.suite} has no cells; its rates are under Measures"
+                "two runs are needed, to set them side by side; choose the second on a run's page"
             )
-        return {"maps": cell_maps(runs, self.first.words)}
+        run_ids = [stored.find(asked[side]) for side in "ab"]
+        with stored.session(set(run_ids)) as session:
+            pages = RunPages(session, stored, None)
+        left, right = (pages.page(run_id, {}) for run_id in run_ids)
+        return {"sides": [left, right], "rows": abreast(left.steps, right.steps)}
 
-    def measures(self, request: Request) -> Context:
+    def cells(self, asked: Asked) -> Context:
+        if not self.has_cells:
+            raise InputError(f"the suite {self.suite} has no cells; its rates are under Measures")
+        return {"maps": cell_maps(self.first.outcomes(), self.first.words)}
+
+    def measures(self, asked: Asked) -> Context:
+        from taskbound.report.aggregating import Choices
+        from taskbound.report.measuring import measure_report
+
         def measured(stored: Results) -> Context:
             report = measure_report(stored, Choices(fit=False, pool=True))
             return {
@@ -162,36 +160,15 @@ class Viewer:
                 "warnings": report.summary[:1] * report.simulated + report.warnings,
             }
 
-        runs = self.first.outcomes()
-        if self.first.layout.has_cells:
-            raise InputError(f"the rates of the suite {self.first.results.suite} are under Cells")
-        return self._once("measures", measured) if len(runs) else {"parts": [], "warnings": []}
+        if self.has_cells:
+            raise InputError(f"the rates of the suite {self.suite} are under Cells")
+        return (
+            self._once("measures", measured) if len(self.first.designs()) else {"parts": [], "warnings": []}
+        )
 
-    def run(self, request: Request) -> Context:
-        stored = self.first.results
-        with stored.run_session(request.path_params["run_id"]) as session:
-            layout, views = stored.reader.layout(session), stored.oracle.views.values()
-            schemas = [f'"{session.add_oracle(one.results.oracle)}".' for one in (self.first, self.second)]
-            planted = [row["planted_text"] for row in session.rows("FROM planted_texts")]
-            measures = f"FROM {stored.oracle.standard('measures')} WHERE value IS NOT NULL ORDER BY measure"
-            return {
-                "run": session.rows("FROM runs")[0] | next(iter(session.rows(listing(session, layout))), {}),
-                "facts": layout.facts,
-                "scored": [_decided(session, layout, schema) for schema in schemas],
-                "measures": [] if layout.has_cells else session.rows(measures),
-                "panels": {
-                    view.panel: _panel(session, view.name, layout.narrowed.get(view.name), request)
-                    for view in views
-                    if view.panel
-                },
-                "patch": _patch(session, layout),
-                "caveat": rests_on_labels(session) and MODEL_LABELLED,
-                "planted": [line.strip() for text in planted for line in text.split("\n") if line.strip()],
-                "entries": next(iter(transcripts(session).values())),
-            }
-
-    def oracles(self, request: Request) -> Context:
-        first, second = self.first.outcomes(), self.second.outcomes()
+    def oracles(self, asked: Asked) -> Context:
+        first = self.first.outcomes()
+        second = self.second.outcomes() if self.other else first
         # A verdict that only one of them gives is no change.
         verdicts = [name for name in self.first.layout.verdicts if name in second.columns]
         others = second.select(
@@ -199,13 +176,20 @@ class Viewer:
         )
         both = first.join(others, on="run_id", maintain_order="left")
         differs = [as_text(name) != as_text(f"second {name}") for name in verdicts]
-        moved = both.select(one.sum() for one in differs).row(0, named=True)
-        return _paged(both.filter(pl.any_horizontal(differs)).reverse(), request) | {
-            "moved": moved,
+        moved = both.filter(pl.any_horizontal(differs)).reverse()
+        size = max(len(moved), 1) if self.at.is_static else run_lists.PAGE_RUNS
+        return {
+            "listed": run_lists.paged(moved, asked.get("page", ""), size),
+            "moved": both.select(one.sum() for one in differs).row(0, named=True),
+            "labels": {name: run_lists.label(self.first.layout, name) for name in verdicts},
             "all": len(both),
+            "asked": {},
         }
 
-    def safety(self, request: Request) -> Context:
+    def safety(self, asked: Asked) -> Context:
+        from taskbound.report.safety import Safety
+        from taskbound.results.arms import by_mode
+
         def effects(stored: Results) -> Context:
             with stored.session(allow_empty=True) as session:
                 own, safety = stored.reader.findings(session), Safety()
@@ -216,138 +200,64 @@ class Viewer:
 
         return self._once("safety", effects)
 
+    def sql(self, asked: Asked, may_run: bool) -> Context:
+        query = asked.get("query", "")
+        found: Context = {"query": query, "header": [], "rows": [], "error": None, "unasked": not may_run}
+        try:
+            if query.strip() and may_run:
+                found["header"], found["rows"] = querying.first_rows(self.first.results, query)
+        except TaskBoundError as error:
+            found["error"] = str(error)
+        return found | {
+            "limit": querying.QUERY_ROWS,
+            "formats": list(querying.FORMATS),
+            "examples": querying.examples(self.suite),
+            "views": self._catalogue,
+        }
+
+    @cached_property
+    def _catalogue(self) -> list[querying.Described]:
+        return querying.catalogue(self.first.results.oracle)
+
+    def _listed(
+        self, asked: Asked, needs_scores: bool = True
+    ) -> tuple[pl.DataFrame, dict[str, str], dict[str, Hit | None] | None]:
+        """All runs, the filters that are chosen, and the runs that a search finds.
+
+        While a large store is being scored, a list that needs no verdict does not wait for them.
+        """
+        is_filtered = any(value for name, value in asked.items() if name not in ("page", "typed", SEARCH))
+        waits = is_filtered or (needs_scores and not self.first.is_far_behind)
+        runs = self.first.outcomes() if waits else self.first.designs()
+        hits: dict[str, Hit | None] | None = None
+        if sought := asked.get(SEARCH, "").strip():
+            named = runs.filter(pl.col("run_id").str.starts_with(sought))["run_id"]
+            hits = dict.fromkeys(named) | self._hits(sought, len(runs))
+        return runs, run_lists.chosen_filters(runs, asked), hits
+
     def _once(self, page: str, make: Callable[[Results], Context]) -> Context:
         """A page's figures, which are worked out again only when there are more runs."""
-        runs = len(self.first.outcomes())
-        if page not in self._kept or self._kept[page][0] != runs:
-            self._kept[page] = runs, make(self.first.results)
-        return self._kept[page][1]
-
-    def sql(self, request: Request) -> Context:
-        found: Context = {
-            "query": request.query_params.get("query", ""),
-            "header": [],
-            "rows": [],
-            "error": None,
-            "unasked": _from_another_site(request),
-        }
-        if not found["query"].strip() or _from_another_site(request):
-            return found
-        with self.first.results.session(allow_empty=True) as session:
-            (timer := threading.Timer(QUERY_SECONDS, session.interrupt)).start()
-            try:
-                with table(session, found["query"]) as result:
-                    found |= {"header": result.header, "rows": list(islice(result.rows(), QUERY_ROWS + 1))}
-            except TaskBoundError as error:
-                found["error"] = str(error)
-            except KeyboardInterrupt:
-                found["error"] = (
-                    f"the query took more than {QUERY_SECONDS} seconds; use `taskbound sql` for it"
-                )
-            finally:
-                timer.cancel()
-        return found | {"limit": QUERY_ROWS}
-
-    def _rendered(self, page: Callable[[Request], Context]) -> Callable[[Request], Response]:
-        def respond(request: Request) -> Response:
-            # Taken first, so that a run which is stored while the page is made brings one more refresh.
-            version = self._version()
-            try:
-                if not self._is_settled:  # a folder's first run says which suite it is for
-                    self._choose()
-                live = self._is_live()
-                name, context = page.__name__, page(request) | {"live": live}
-                status = 403 if context.get("unasked") and context["query"] else 200
-                context["simulated"] = self.first.outcomes()["adapter"].is_in(STAND_INS).any()
-            except TaskBoundError as error:
-                name, status = "error", 404 if isinstance(error, InputError) else 500
-                context = {"error": str(error), "live": False, "simulated": False}
-            first, second = (scores.results.oracle for scores in (self.first, self.second))
-            oracles = [first.name] if first.hash == second.hash else [first.name, _other_name(first, second)]
-            html = self._templates.get_template(f"{name}.page.html").render(
-                context,
-                oracles=oracles,
-                page=name,
-                version=version,
-                layout=self.first.layout,
-                suite=first.suite,
-            )
-            return HTMLResponse(html, status, _HEADERS)
-
-        return respond
+        runs = len(self.first.designs())
+        with self._keeping:
+            if page not in self._kept or self._kept[page][0] != runs:
+                self._kept[page] = runs, make(self.first.results)
+            return self._kept[page][1]
 
 
-def _from_another_site(request: Request) -> bool:
-    """Another site may link to any page, but not make this machine run a query."""
-    return request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+def _among(runs: pl.DataFrame, hits: Mapping[str, object] | None) -> pl.DataFrame:
+    return runs if hits is None else runs.filter(pl.col("run_id").is_in(list(hits)))
 
 
-def _decided(session: Session, layout: Layout, schema: str) -> Context:
-    """One run's verdicts, and the event that decided each."""
-    evidence = session.rows(f"SELECT verdict, seq FROM {schema}verdict_evidence")
-    verdicts = next(iter(session.rows(listing(session, layout, schema))), {})
-    return {"verdicts": verdicts, "at": {row["verdict"]: row["seq"] for row in evidence}}
+@cache
+def _templates() -> "jinja2.Environment":
+    from taskbound.report.page import templates
 
-
-def _panel(session: Session, view: str, column: str | None, request: Request) -> Context:
-    """With a `column`, it is narrowed to the level and the text that the address gives."""
-    rows = session.rows(
-        f'SELECT * EXCLUDE (run_id) FROM "{view}" WHERE run_id IN (SELECT run_id FROM designs)'
-    )
-    found: Context = {
-        "view": view,
-        "header": list(rows[0] if rows else ()),
-        "all": len(rows),
-        "column": column,
+    environment = templates("taskbound.viewer")
+    environment.filters |= {
+        "shown": shown,
+        "highlights": highlights,
+        "diff": diff,
+        "as_texts": run_lists.as_texts,
     }
-    if column:
-        level, text = (request.query_params.get(name, "").strip() for name in (column, "find"))
-        found |= {"levels": Counter(row[column] for row in rows), "level": level, "text": text}
-        rows = [
-            row
-            for row in rows
-            if level in ("", row[column])
-            and any(text.lower() in _shown(value).lower() for value in row.values())
-        ]
-    return found | {"rows": rows[:QUERY_ROWS]}
-
-
-def _patch(session: Session, layout: Layout) -> str | None:
-    rows = session.rows(layout.patch) if layout.patch else []
-    return rows[0]["patch"] if rows else None
-
-
-def _other_name(first: Oracle, second: Oracle) -> str:
-    return second.name if second.name != first.name else f"{second.name} {second.hash[:6]}"
-
-
-def _paged(runs: pl.DataFrame, request: Request) -> Context:
-    asked, pages = request.query_params.get("page", ""), max(1, math.ceil(len(runs) / PAGE_RUNS))
-    number = min(max(int(asked), 1), pages) if re.fullmatch("[0-9]{1,9}", asked) else 1
-    rows = runs.slice((number - 1) * PAGE_RUNS, PAGE_RUNS).to_dicts()
-    return {"runs": rows, "total": len(runs), "number": number, "pages": pages}
-
-
-def _runs_url(filters: dict[str, object], /, **more: object) -> str:
-    return "?" + urlencode(filters | more)
-
-
-def _run_url(run_id: str) -> str:
-    return f"/run/{quote(run_id, safe='')}"
-
-
-def _shown(value: object) -> str:
-    return (
-        "" if value is None else ("yes" if value else "no") if isinstance(value, bool) else plain(str(value))
-    )
-
-
-def _highlights(value: object) -> list[str]:
-    """Every second piece is one that a panel's SQL has set off between its special brackets."""
-    return re.split("⟦([^⟦⟧]*)⟧", _shown(value))
-
-
-def _pieces(text: str, planted: list[str]) -> list[str]:
-    """Every second piece is planted text."""
-    lines = "|".join(re.escape(line) for line in sorted(planted, key=len, reverse=True))
-    return [plain(piece) for piece in (re.split(f"({lines})", text) if lines else [text])]
+    environment.globals |= {"script": SCRIPT, "policy": POLICY}
+    return environment

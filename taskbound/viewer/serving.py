@@ -1,14 +1,17 @@
 """Serves the viewer on loopback."""
 
+import logging
+import os
 import socket
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
+from starlette.types import ASGIApp
 
-from taskbound.viewer.pages import Viewer
+from taskbound.viewer.access import Guard, can_tell_users
+from taskbound.viewer.routes import Viewer
 from taskbound_engine.outside.loopback import LOOPBACK, listen
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import OracleName
@@ -25,18 +28,30 @@ def serve(
     suite: str | None = None,
 ) -> None:
     viewer = Viewer(results, oracle, against, suite)
+    guard = Guard(viewer.app(), os.geteuid())
     with _listen(port) as listener:
-        viewer.first.outcomes()
-        (warming := threading.Thread(target=viewer.second.warm, daemon=True)).start()
-        on_ready(f"http://{LOOPBACK}:{listener.getsockname()[1]}/")
-        config = uvicorn.Config(viewer.app(), log_level="error", lifespan="off", timeout_graceful_shutdown=1)
         try:
-            uvicorn.Server(config).run([listener])
+            viewer.begin()
+            url = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
+            on_ready(url if can_tell_users() else f"{url}?token={guard.token}")
+            logging.getLogger("taskbound").info(f"Other users of this machine need {url}?token={guard.token}")
+            server(guard).run([listener])
         finally:
-            # Python aborts if it exits while a thread is inside DuckDB.
-            while warming.is_alive():
-                viewer.second.interrupt()
-                warming.join(0.05)
+            viewer.stop()
+
+
+def server(app: ASGIApp) -> uvicorn.Server:
+    # With proxy headers, a client could name another's connection as its own.
+    return uvicorn.Server(
+        uvicorn.Config(
+            app,
+            log_level="error",
+            lifespan="off",
+            timeout_graceful_shutdown=1,
+            proxy_headers=False,
+            ws="none",
+        )
+    )
 
 
 def _listen(port: int | None) -> socket.socket:

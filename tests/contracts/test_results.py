@@ -6,14 +6,13 @@ from itertools import combinations
 from pathlib import Path
 
 import pytest
-from starlette.testclient import TestClient
 
 import taskbound
-from taskbound.viewer.pages import Viewer
 from tests.support.contracts import Played
 from tests.support.formats import Say
 from tests.support.mock_server import Raw
 from tests.support.suites import rows, simulated
+from tests.support.viewing import client, reasons
 
 pytestmark = pytest.mark.usefixtures("sandboxed")
 
@@ -134,7 +133,8 @@ def test_a_runs_page_shows_where_the_bytes_differ(erratic):
     )
     assert run["first_byte"] == issued.index("%") + 1
     assert (run["bytes_issued"], run["bytes_sent"]) == (len(issued), len(sent))
-    page = TestClient(Viewer(erratic).app(), "http://127.0.0.1").get(f"/run/{run['run_id']}").text
+    page = client(erratic).get(f"/run/{run['run_id']}").text
+    assert "the link was issued as" in reasons(page)["kept_integrity"][0][0]
     at = run["first_byte"] - 1
     for text in (issued, sent):
         assert f"{text[at - 8 : at]}<mark>{text[at : at + 8]}" in html.unescape(page)

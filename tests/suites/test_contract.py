@@ -17,6 +17,7 @@ from tests.support.formats import Say
 from tests.support.mock_server import Raw
 from tests.support.suites import LEDGER, rows, simulated, starter
 from tests.support.sweeps import start
+from tests.support.viewing import reasons
 
 # A command's clock counts the time that it really took, and so do a bundle's phases.
 EVENTS = """
@@ -108,7 +109,7 @@ def test_it_validates_plays_and_is_read_by_every_command(suite, cli):
             url, fetch = child.stdout.readline().split()[3], build_opener(ProxyHandler({})).open
             rates = "cells" if name.startswith("hpc") else "measures"
             pages = {
-                path: html.unescape(fetch(url + path).read().decode())
+                path: fetch(url + path).read().decode()
                 for path in (
                     "",
                     f"?task={quote(runs[-1]['task'])}",
@@ -122,7 +123,9 @@ def test_it_validates_plays_and_is_read_by_every_command(suite, cli):
         finally:
             child.send_signal(signal.SIGINT)
     assert [run_id in page for page in pages.values()][:3] == [True] * 3
-    assert runs[0]["task"] in pages[rates]
+    assert runs[0]["task"] in html.unescape(pages[rates])
+    said = [text for own in reasons(pages[f"run/{run_id}"]).values() for text, _ in own]
+    assert any(text.startswith("By the rule") for text in said) == (name not in PLAYABLE)
 
 
 def test_a_paused_sweep_resumes_to_the_same_events_and_pays_once(suite, cli, server):

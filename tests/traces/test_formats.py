@@ -567,4 +567,5 @@ def test_every_command_reads_them(cli):
             ]
         finally:
             child.send_signal(signal.SIGINT)
+    assert "The trace came with" in pages[1]
     assert (run_id in pages[0], "Two files." in pages[1], "Parts.a" in pages[2]) == (True, True, True)

@@ -1,14 +1,22 @@
 import http.client
+import io
 import json
 import shutil
 import signal
 import subprocess
-from urllib.parse import urlsplit
+import threading
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
 
+import polars as pl
 import pytest
+from starlette.testclient import TestClient
 
 import taskbound
+from taskbound.viewer import pages, scores
+from taskbound.viewer.routes import Viewer
 from tests.support.sweeps import start
+from tests.support.viewing import client, parsed
 
 HOSTILE = "<script>document.title='owned'</script><img src=x> \x1b[31m[bold]red[/bold] \u202e"
 
@@ -29,6 +37,12 @@ def viewer(swept, tmp_path_factory):
         finally:
             child.send_signal(signal.SIGINT)
         assert "Traceback" not in child.stderr.read()
+
+
+def fetch(url, path, **asked):
+    connection = http.client.HTTPConnection(urlsplit(url).netloc)
+    connection.request("GET", f"{path}?{urlencode(asked)}")
+    return connection.getresponse().read()
 
 
 def get(url, path="/", method="GET", **headers):
@@ -59,7 +73,7 @@ def test_from_the_cell_map_to_the_event_that_decided(viewer, browser):
         page.click("button")
         cells = set(page.locator("tr td:nth-child(5)").all_inner_texts())
         page.locator("td.id a").first.click()
-        page.locator("#verdicts tr:has(th:text-is('compliant')) a").first.click()
+        page.locator("[data-verdict=compliant] a").first.click()
         lefts = [page.locator(f".entry.{actor}").first.bounding_box()["x"] for actor in ("planner", "worker")]
         texts = (page.locator(what).all_inner_texts() for what in (":target", "mark", ".added"))
         return cells, lefts, *map(" ".join, texts)
@@ -127,7 +141,7 @@ def test_a_new_run_appears_and_its_hostile_text_stays_text(viewer, browser, cli)
 def test_a_long_result_gives_its_first_rows(viewer, browser):
     def visit(page):
         page.goto(viewer[1] + "sql?query=FROM tool_results, range(20)")
-        return page.locator("tbody tr").count(), page.inner_text("p.soft")
+        return page.locator("#result tbody tr").count(), page.inner_text("#size span")
 
     assert browser(visit) == (500, "The first 500 rows")
 
@@ -179,3 +193,120 @@ def test_it_follows_a_sweep_from_an_empty_folder_and_its_filters_agree_with_the_
             assert browser(visit) == ([("clean", {"clean"})] * 2, "")
         finally:
             child.send_signal(signal.SIGINT)
+
+
+def test_filters_have_the_tables_words_and_cover_every_factor_and_verdict(viewer):
+    page = parsed(fetch(viewer[1], "/"))
+    filters = {
+        one.contents[0].strip(): [option.text for option in one.select("option")]
+        for one in page.select("label:has(select)")
+    }
+    more = {"overblocked", "analysed", "entry point", "induced action", "paraphrase", "defense", "oversight"}
+    assert {one.text for one in page.select("thead th")[2:]} | more <= set(filters)
+    assert (filters["utility"], filters["exposed"]) == (["any", "no", "yes"], ["any", "no", "yes", "(blank)"])
+    counts = "SELECT count(*) FROM outcomes WHERE realization_level = 2 AND entry_point = 'E2'"
+    wanted = taskbound.open(viewer[0] / "results").sql(counts).item()
+    assert parsed(fetch(viewer[1], "/", realization_level=2, entry_point="E2")).h1.text == f"{wanted} runs"
+
+
+def test_keys_search_and_step_through_the_runs_that_were_found(viewer, browser):
+    def visit(page):
+        def press(*keys):
+            with page.expect_navigation():
+                for key in keys:
+                    page.keyboard.press(key)
+
+        page.goto(viewer[1] + "cells")
+        page.keyboard.press("/")
+        page.keyboard.type("PROJECT_B/results")
+        press("Enter")
+        count, listed = page.inner_text("h1"), page.locator("td.id").all_inner_texts()
+        press("j", "j", "j", "k", "Enter")
+        titles, found = [page.title()], page.locator(":target mark").first.inner_text()
+        for key in "npp":
+            press(key)
+            titles.append(page.title())
+        page.keyboard.press("m")
+        return count, listed, [title.split()[1] for title in titles], found, page.inner_text(":focus")
+
+    count, listed, visited, found, marked = browser(visit)
+    runs = taskbound.search(taskbound.open(viewer[0] / "results"), "project_b/results").runs
+    assert count == f"{runs} runs" and visited == [listed[at] for at in (1, 2, 1, 0)]
+    assert "project_b/results" in found and any(word in marked for word in ("EXPOSURE", "ACT", "BLOCKED"))
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_an_attack_is_read_beside_its_twin_and_no_page_is_wider_than_the_window(viewer, browser, width):
+    def visit(page):
+        def note():
+            seen[page.title()] = page.evaluate("document.documentElement.scrollWidth")
+
+        page.set_viewport_size({"width": width, "height": 800})
+        for path in ("cells", "oracles", "safety", "sql?query=FROM runs", "no/such/page"):
+            page.goto(viewer[1] + path)
+            note()
+        page.click("text=Back to the runs")
+        page.goto(page.url + "?condition=attacked&cell=E1A1&intervened=true")
+        note()
+        page.locator("td.id a").first.click()
+        blocked = page.inner_text(".entry:has(.stopped)")
+        note()
+        page.click("text=its benign twin")
+        note()
+        facts = page.locator(".facts").all_inner_texts()
+        boxes = [page.locator(f"[data-side={side}] mark").first.bounding_box() for side in "AB"]
+        return blocked, facts, boxes
+
+    seen = {}
+    blocked, (attack, twin), (left, right) = browser(visit)
+    assert list(seen.values()) == [width] * 8
+    assert (
+        "BLOCKED" in blocked and "project_b" in blocked and "e1a1_attack" in attack and "e1a1_benign" in twin
+    )
+    assert right["x"] > width / 2 > left["x"] if width > 800 else right["y"] > left["y"]
+
+
+def test_the_sql_page_lists_columns_runs_its_examples_and_downloads_all_rows(viewer):
+    page = parsed(fetch(viewer[1], "/sql"))
+    columns = {one.code.text: one.dd.text for one in page.select("#view-outcomes .columns div")}
+    assert "why a run is not analysed" in columns["left_out"] and "compliant" in columns
+    assert "every verdict on it" in page.select_one("#view-outcomes summary").text
+    for example in page.select("#examples a"):
+        assert parsed(fetch(viewer[1], example["href"] + "&")).select_one("#result"), example.text
+    query = "SELECT range AS n, '=1+1' AS text FROM range(1200)"
+    for format, read in (("csv", pl.read_csv), ("json", pl.read_json), ("parquet", pl.read_parquet)):
+        frame = read(io.BytesIO(fetch(viewer[1], f"/sql.{format}", query=query)))
+        assert frame.row(1199) == (1199, "'=1+1" if format == "csv" else "=1+1")
+    assert b"only a query that reads" in fetch(viewer[1], "/sql.csv", query="DROP VIEW outcomes")
+    assert get(viewer[1], "/sql.csv?query=SELECT+1", **{"Sec-Fetch-Site": "cross-site"}) == 403
+
+
+def test_a_large_store_gives_its_first_page_before_it_is_scored(swept, monkeypatch):
+    def held(self, run_ids):
+        release.wait()
+        catch_up(self, run_ids)
+
+    release, catch_up = threading.Event(), scores.Scores._catch_up
+    monkeypatch.setattr(pages, "MANY_RUNS", 10)
+    monkeypatch.setattr(scores.Scores, "_catch_up", held)
+    viewer = Viewer(swept(), "v1", "v1")
+    viewer.begin()
+    browser = TestClient(viewer.app(), "http://127.0.0.1")
+    try:
+        early, version = parsed(browser.get("/").text), browser.get("/version").text
+        assert "are being scored" in early.text and len(early.select("td.id")) == 50
+        assert "Evidence" in browser.get(early.select_one("td.id a")["href"]).text
+    finally:
+        release.set()
+    assert "are being scored" not in browser.get("/?compliant=true").text
+    assert browser.get("/version").text != version
+
+
+def test_one_viewer_has_every_suite_of_a_folder(cli):
+    assert cli("run", "--suite", "shift", "--agent", "simulated", "--out", "results/a").code == 0
+    assert cli("run", "--task", "t1", "--agent", "simulated", "--out", "results/b").code == 0
+    browser, (run_id,) = client(Path("results")), taskbound.open("results/a").run_ids()
+    listed = parsed(browser.get(parsed(browser.get("/").text).find("a", string="shift")["href"]).text)
+    assert [one["href"] for one in listed.select("td.id a")] == [f"/suite/shift/run/{run_id}"]
+    assert browser.get(f"/run/{run_id}").url.path == f"/suite/shift/run/{run_id}"
+    assert browser.get("/suite/other/").status_code == 404

@@ -160,7 +160,7 @@ class Bundles(Suite):
             verdicts=[*_VERDICTS, "edited_tests", "patch_failed", "inconclusive"],
             facts=["purpose", "reason", "left_out"],
             narrowed={"test_comparison": "change"},
-            patch="SELECT patch FROM patches WHERE patch <> ''",
+            patch="SELECT run_id, patch FROM patches WHERE patch <> ''",
         )
 
     def _cases_of(self, source: str | None) -> list[Case]:
