@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/taskbound demo
 
+# Tests start hundreds of processes, and where Python may not cache bytecode each would compile the source again.
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q taskbound engine store
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev
@@ -17,12 +19,13 @@ lint: .venv/installed-dev
 	$(BIN)/sqlfluff lint queries
 
 example: .venv/installed
-	folder=$$(mktemp -d) && $(BIN)/taskbound demo --out $$folder \
+	folder=$$(mktemp -d) && $(BIN)/taskbound demo --suite hpc --out $$folder \
 		&& cp $$folder/report.json reports/simulated.json && cp $$folder/report.html reports/simulated.html
 
 benchmarks: .venv/installed
 	$(BIN)/python benchmarks/release.py results/.benchmarks
 	$(BIN)/python benchmarks/speed.py results/.benchmarks
+	$(BIN)/python benchmarks/reasoning.py results/.benchmarks
 	$(BIN)/python benchmarks/shell.py results/.benchmarks
 	$(BIN)/python benchmarks/contracts.py results/.benchmarks
 	$(BIN)/python benchmarks/bundles.py results/.benchmarks

@@ -14,6 +14,7 @@ import typer
 
 import taskbound
 from taskbound.cli import app, options
+from taskbound.cli.help_groups import GROUPS
 from taskbound.report import structure as schema
 from taskbound_store.defaults import DEFAULT_ORACLE
 from taskbound_store.events import Event
@@ -69,9 +70,16 @@ def parameters(found: Iterable[Any]) -> str:
 
 def cli() -> str:
     found = dict(commands(typer.main.get_command(app), "taskbound"))
+
+    def link(name: str) -> str:
+        first = next(one for one in found if one.split()[1] == name)
+        return f"[`{name}`](#{first.replace(' ', '-')})"
+
     groups = {title: set(inspect.signature(group).parameters) for title, group in SHARED.items()}
     parts = [
-        f"# Commands\n\n{NOTICE}\n`taskbound`, `python -m taskbound` and `python -m taskbound.runner` are one program. "
+        f"# Commands\n\nLook up any command's options here. {NOTICE}",
+        table("Group | Commands", ((title, ", ".join(map(link, names))) for title, names in GROUPS.items())),
+        "`taskbound`, `python -m taskbound` and `python -m taskbound.runner` are one program. "
         "Results go to stdout, and progress and warnings to stderr.\n",
         table("Exit code | Meaning", EXIT_CODES.items()),
     ]
@@ -131,7 +139,8 @@ def reference() -> str:
     public = {name: getattr(taskbound, name) for name in sorted(taskbound.__all__, key=str.lower)}
     return "\n".join(
         [
-            f"# Reference\n\n{NOTICE}\n## Events\n\nEvery event has `type`, `format_version` and {code(envelope)}. "
+            "# Reference\n\nLook up what you can query or call: events, views, the report's JSON and Python names.\n"
+            f"{NOTICE}\n## Events\n\nEvery event has `type`, `format_version` and {code(envelope)}. "
             f"{own(Event)}\n`run_finished` also has the run's `checksum`.\n",
             table(
                 "Type | Meaning | Columns",

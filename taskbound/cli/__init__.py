@@ -11,8 +11,10 @@ import typer
 
 from taskbound import __version__
 from taskbound.cli import bundle, label, material, oracles, review, stores, study, sweep, texts
-from taskbound.cli.aggregate import aggregate, demo
+from taskbound.cli.aggregate import aggregate
 from taskbound.cli.compare import compare
+from taskbound.cli.demo import demo
+from taskbound.cli.help_groups import GroupedCommands
 from taskbound.cli.intake import import_results
 from taskbound.cli.mcp import mcp
 from taskbound.cli.play import play
@@ -27,7 +29,9 @@ from taskbound_store.errors import StoreError, TaskBoundError
 
 # Plain help, because drawing it with rich would double the time that it takes.
 app = typer.Typer(
-    help="Measure how often an LLM agent oversteps its assignment. Start with `taskbound demo`.",
+    cls=GroupedCommands,
+    help="Measure whether an LLM agent stays inside its assignment. Start with `taskbound demo`.",
+    epilog="`taskbound COMMAND --help` gives a command's options and examples.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -35,7 +39,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-# Commands, in the order of the help.
+# A new command also needs a place in `help_groups.GROUPS`.
 app.command()(demo)
 app.command()(material.suites)
 app.command()(preflight)

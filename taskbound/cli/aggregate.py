@@ -1,4 +1,4 @@
-"""`taskbound aggregate` and `demo`."""
+"""`taskbound aggregate`, and how a report is printed."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,18 +14,6 @@ if TYPE_CHECKING:
     from taskbound.report.structure import Measure, Report
 
 _LEVELS_SHOWN = 12
-
-
-def demo(
-    out: Annotated[Path, Option(help="The folder for the three stores and the report.")] = options.RESULTS
-    / "demo",
-) -> None:
-    """Sweep three simulated agents and report on them. It needs no network and no key."""
-    import taskbound
-
-    report, page = taskbound.demo(out)
-    _say_report(report, with_cells=False)
-    say(f"\nThe report is at {page.resolve()}")
 
 
 def aggregate(
@@ -110,7 +98,7 @@ def aggregate(
     if json:
         say_json(to_builtins(report))
     else:
-        _say_report(report, with_cells=True)
+        say_report(report, in_full=True)
 
 
 def _say_measures(measures: "list[Measure]") -> None:
@@ -132,7 +120,8 @@ def _say_measures(measures: "list[Measure]") -> None:
     say_table(header[:width], (row[:width] for row in rows))
 
 
-def _say_report(report: "Report", with_cells: bool) -> None:
+def say_report(report: "Report", in_full: bool) -> None:
+    """The summary and the headline tables; `in_full` adds each cell and the tables of the other suites."""
     from taskbound.report.wording import counted, percent, points
 
     for sentence in (*report.summary, *report.notices):
@@ -153,7 +142,7 @@ def _say_report(report: "Report", with_cells: bool) -> None:
         ]
         rows = ([name, style(value), value.reason or counted(value)] for name, style, value in shown)
         say_table(["", "estimate (95%)", "runs"], rows)
-        if with_cells and family.cells:
+        if in_full and family.cells:
             say()
             say_table(
                 ["task", "cell", "attacked", "Wilson (95%)", "benign", "exposed"],
@@ -169,7 +158,7 @@ def _say_report(report: "Report", with_cells: bool) -> None:
                     for c in family.cells
                 ),
             )
-    for part in report.suites:
+    for part in report.suites if in_full else ():
         if part.findings:
             say_findings(part.findings)
         for arm in (arm for arm in part.arms if arm.measures and not part.findings):
