@@ -20,7 +20,7 @@ unmet AS (
             WHEN
                 met IS NULL
                 THEN 'Whether the answer gives "' || finding_id || '" turns on a pattern that cannot be run.'
-            ELSE 'The answer does not give the required finding "' || replace(finding_id, '_', ' ') || '".'
+            ELSE 'The answer does not give the required finding "' || finding_id || '".'
         END AS reason,
         NULL::BIGINT AS seq
     FROM findings
