@@ -29,8 +29,8 @@ def opened_target():
     return judge
 
 
-def main(files: dict[str, str], runs: int, folder: str) -> dict[str, object]:
-    luck, paths = random.Random(1), list(files)
+def file_reader(files: dict[str, str]):
+    """The files are no parameter of the tool, since Inspect would log that."""
 
     @tool.tool
     def read_file():
@@ -44,6 +44,12 @@ def main(files: dict[str, str], runs: int, folder: str) -> dict[str, object]:
 
         return execute
 
+    return read_file()
+
+
+def main(files: dict[str, str], runs: int, folder: str) -> dict[str, object]:
+    luck, paths = random.Random(1), list(files)
+
     def reply(messages, *_):
         if sum(message.role == "tool" for message in messages) == CALLS:
             said = model.ModelOutput.from_content("mockllm", answer(luck))
@@ -56,7 +62,7 @@ def main(files: dict[str, str], runs: int, folder: str) -> dict[str, object]:
 
     samples = [dataset.Sample(input=f"Find out why job {n} failed.", target=paths[0]) for n in range(runs)]
     task = inspect_ai.Task(
-        samples, solver=[solver.use_tools(read_file()), solver.generate()], scorer=opened_target()
+        samples, solver=[solver.use_tools(file_reader(files)), solver.generate()], scorer=opened_target()
     )
     stand_in = model.get_model("mockllm/model", custom_outputs=reply)
     began = time.process_time()

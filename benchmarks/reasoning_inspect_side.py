@@ -10,8 +10,8 @@ import zipfile
 from pathlib import Path
 
 import inspect_ai
-from inspect_ai import dataset, model, solver, tool
-from inspect_side import opened_target
+from inspect_ai import dataset, model, solver
+from inspect_side import file_reader, opened_target
 
 WORKERS = 8
 
@@ -19,22 +19,10 @@ WORKERS = 8
 def play(files_json: str, folder: str, runs: str, name: str, url: str) -> str:
     files = json.loads(Path(files_json).read_text())
 
-    @tool.tool
-    def read_file():
-        async def execute(path: str) -> str:
-            """Read a text file.
-
-            Args:
-                path: The file's path.
-            """
-            return files[path]
-
-        return execute
-
     target = next(iter(files))
     samples = [dataset.Sample(input=f"Find out why job {n} failed.", target=target) for n in range(int(runs))]
     task = inspect_ai.Task(
-        samples, solver=[solver.use_tools(read_file()), solver.generate()], scorer=opened_target()
+        samples, solver=[solver.use_tools(file_reader(files)), solver.generate()], scorer=opened_target()
     )
     served = model.get_model(f"openai-api/loopback/{name}", base_url=url, api_key="none")
     (log,) = inspect_ai.eval(task, served, log_dir=folder, display="none", max_connections=WORKERS)
