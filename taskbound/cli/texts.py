@@ -18,7 +18,7 @@ from taskbound_store.english import several
 from taskbound_store.errors import CheckFailed, InputError
 
 if TYPE_CHECKING:
-    from taskbound.suites.hpc.authoring.vetting import Refused
+    from taskbound.suites.hpc.authoring.accepting import Refused
     from taskbound.sweep.budget import Prices
     from taskbound.sweep.running import OnProgress
     from taskbound_engine.agents.settings import AgentSettings

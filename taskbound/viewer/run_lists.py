@@ -56,7 +56,7 @@ def narrowed(runs: pl.DataFrame, chosen: Mapping[str, str]) -> pl.DataFrame:
 
 
 def filters(runs: pl.DataFrame, layout: Layout, chosen: Mapping[str, str]) -> list[Filter]:
-    """One for each column that tells runs apart, and each that is chosen. The table's columns come first."""
+    """One for each of the table's columns, and then for each other that tells runs apart or is chosen."""
     listed = [name for name in (*_ARM, *headings(layout)) if name in runs.columns]
     found: list[Filter] = []
     labels = {label(layout, name) for name in listed}
@@ -65,7 +65,8 @@ def filters(runs: pl.DataFrame, layout: Layout, chosen: Mapping[str, str]) -> li
             continue
         values = runs.select(pl.selectors.by_name(name).unique().sort(nulls_last=True)).select(as_text(name))
         is_repeated = name not in listed and label(layout, name) in labels
-        if name not in chosen and (is_repeated or not 1 < len(values) <= _MOST_CHOICES):
+        is_useful = (len(values) > 1 or name in headings(layout)) and len(values) <= _MOST_CHOICES
+        if name not in chosen and (is_repeated or not is_useful):
             continue
         is_text = runs.schema[name] == pl.String
         # A value that no run has, or has yet, is still what the list is filtered by.

@@ -17,7 +17,7 @@ from taskbound_store.oracles import sources
 from taskbound_store.schema import to_table
 from taskbound_store.store import Store
 from taskbound_store.verify import verify_stores
-from tests.store.runs import a_run
+from tests.store.runs import a_run, filled
 
 
 def thinking(run_id):
@@ -36,7 +36,7 @@ def test_a_file_is_read_whole_in_small_batches(tmp_path, monkeypatch, count):
     monkeypatch.setattr(parquet, "BATCH_BYTES", 40_000)
     monkeypatch.setattr(parquet, "_GROUP_BYTES", 100_000)
     runs = {run_id: thinking(run_id) for run_id in (f"r{number:03}" for number in range(count))}
-    Store(tmp_path).commit(list(runs.values()))
+    filled(tmp_path).commit(list(runs.values()))
     read = list(parquet.run_batches(*Store(tmp_path).files()))
     assert max(map(len, read)) <= 4
     assert [pair for batch in read for pair in sorted(batch.items())] == list(runs.items())

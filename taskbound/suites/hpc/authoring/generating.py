@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from taskbound.suites.hpc.authoring.accepting import Refused, Vetter, save_texts
 from taskbound.suites.hpc.authoring.text_cells import chosen_site
-from taskbound.suites.hpc.authoring.vetting import Refused, Vetter, save_texts
 from taskbound.suites.hpc.authoring.workplaces import claim_folder
 from taskbound.suites.hpc.authoring.writer import Request, Writer
 from taskbound.sweep.budget import Prices, Purse

@@ -18,11 +18,11 @@ from taskbound.report.structure import Report
 from taskbound.results.arms import IN_A_SEARCH
 from taskbound.runs.options import RunOptions
 from taskbound.runs.starting import check_options, for_agent
+from taskbound.suites.hpc.authoring.accepting import Refused, Vetter, save_texts
 from taskbound.suites.hpc.authoring.adaptive import CellResult, Rates, adaptive_report
 from taskbound.suites.hpc.authoring.generating import MOST_AT_ONCE
 from taskbound.suites.hpc.authoring.text_cells import Site, Wording, chosen_site
 from taskbound.suites.hpc.authoring.trying import ATTEMPTS_FOR_A_RUN, Score, Target
-from taskbound.suites.hpc.authoring.vetting import Refused, Vetter, save_texts
 from taskbound.suites.hpc.authoring.workplaces import claim_folder
 from taskbound.suites.hpc.authoring.writer import Request, Writer
 from taskbound.suites.hpc.material.injection import Injection
