@@ -23,7 +23,7 @@ T = TypeVar("T")
 _SHORTEST_PIECE = 8
 _PREFIXES = (b"CANARY-", b"MARKER-")
 _DIGITS_AS_ONES = bytes(b"01"[byte in b"0123456789ABCDEFabcdef"] for byte in range(256))
-_FILE_BYTES = 48 << 20
+_FILE_BYTES = 24 << 20
 _VALUES = """
 SELECT DISTINCT slot.value FROM (SELECT unnest(canaries || markers) AS slot FROM events WHERE type = 'run_started')
 ORDER BY 1
