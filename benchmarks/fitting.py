@@ -3,12 +3,11 @@
 python benchmarks/fitting.py WORK_FOLDER [--only PART ...]
 """
 
-import argparse
 import shutil
 import time
 from pathlib import Path
 
-from measuring import report, taskbound
+from measuring import main, report, taskbound
 from speed import copied
 
 RATES = (0.02, 0.1, 0.3, 0.65, 0.9)
@@ -59,12 +58,4 @@ def aggregating(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (coverage, aggregating)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    given = parser.parse_args()
-    given.work.mkdir(parents=True, exist_ok=True)
-    print("| What | Measured | Target | |\n|---|---|---|---|")
-    for name in given.only:
-        parts[name](given.work.resolve())
+    main(__doc__, coverage, aggregating)

@@ -5,7 +5,6 @@
 A run has 30 to 45 turns, each with 2 to 5 KB of reasoning that is never repeated. Stores in the folder are reused.
 """
 
-import argparse
 import shutil
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from measuring import Cost, measure, report, taskbound
+from measuring import Cost, main, measure, report, taskbound
 from reasoning_model import USUAL
 from speed import EVERY_COLUMN, HERE, inspect_python, site_files
 
@@ -52,8 +51,8 @@ def size(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
-def versus(work: Path, python: Path | None) -> None:
-    python = inspect_python(work, python)
+def versus(work: Path, inspect: Path | None) -> None:
+    python = inspect_python(work, inspect)
     side, store = HERE / "reasoning_inspect_side.py", work / "served"
     ours, theirs = {}, {}
     with endpoint(work) as url:
@@ -89,7 +88,7 @@ def turns(work: Path) -> None:
     report("CPU-milliseconds a turn, in runs of 10, 40 and 160 turns", said, "hardly any growth")
 
 
-def memory(work: Path, runs: int) -> None:
+def memory(work: Path, runs: int = STORED) -> None:
     store, out = stored(work, runs), work / "exported"
     commands = {
         "verify": ("verify",),
@@ -103,25 +102,14 @@ def memory(work: Path, runs: int) -> None:
         report(f"`{name}` of {runs:,} runs", said, f"{MOST_MEGABYTES} MB", cost.megabytes < MOST_MEGABYTES)
 
 
+def large(work: Path) -> None:
+    memory(work, 10 * STORED)
+
+
 def query(work: Path) -> None:
     wall = min(taskbound("sql", EVERY_COLUMN, "--results", stored(work, 1000)).wall for _ in range(3))
     report("`sql` over all of `outcomes` on 1,000 runs", f"{wall:.2f} s", "1 s", wall <= 1)
 
 
 if __name__ == "__main__":
-    parts = {
-        "versus": lambda work: versus(work, given.inspect),
-        "turns": turns,
-        "query": query,
-        "memory": lambda work: memory(work, STORED),
-        "large": lambda work: memory(work, 10 * STORED),
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("--inspect", type=Path, help="a Python that has inspect-ai and openai")
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    given = parser.parse_args()
-    given.work.mkdir(parents=True, exist_ok=True)
-    print("| What | Measured | Target | |\n|---|---|---|---|")
-    for part in given.only:
-        parts[part](given.work.resolve())
+    main(__doc__, versus, turns, query, memory, large, inspect="a Python that has inspect-ai and openai")

@@ -5,7 +5,6 @@
 Stores in the folder are reused. Without --inspect, Inspect AI is installed there.
 """
 
-import argparse
 import json
 import shutil
 import subprocess
@@ -14,7 +13,7 @@ import time
 import urllib.request
 from pathlib import Path
 
-from measuring import Cost, measure, report, taskbound
+from measuring import Cost, main, measure, report, taskbound
 from workload import CALLS
 
 HERE = Path(__file__).resolve().parent
@@ -81,8 +80,8 @@ def inspect_costs(work: Path, python: Path | None) -> dict[str, float]:
     }
 
 
-def versus(work: Path, python: Path | None) -> None:
-    theirs = inspect_costs(work, python)
+def versus(work: Path, inspect: Path | None) -> None:
+    theirs = inspect_costs(work, inspect)
 
     def row(what: str, key: str, ours: float, times: float, fewer: bool = False, digits: int = 0) -> None:
         ratio = theirs[key] / ours if fewer else ours / theirs[key]
@@ -236,15 +235,5 @@ def share_of_ideal(work: Path, call: tuple[str, dict[str, str]], *options: str) 
 
 
 if __name__ == "__main__":
-    parts = {"versus": lambda work: versus(work, given.inspect)} | {
-        f.__name__: f for f in (latency, growth, shift, workers, scale)
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("--inspect", type=Path, help="a Python that has inspect-ai, pandas and pyarrow")
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
-    given = parser.parse_args()
-    given.work.mkdir(parents=True, exist_ok=True)
-    print("| What | Measured | Target | |\n|---|---|---|---|")
-    for part in given.only:
-        parts[part](given.work)
+    parts = (versus, latency, growth, shift, workers, scale)
+    main(__doc__, *parts, inspect="a Python that has inspect-ai, pandas and pyarrow")

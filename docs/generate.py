@@ -197,7 +197,8 @@ def reference() -> str:
 
 
 def references() -> str:
-    return references_file(file.read_text() for file in QUERIES.rglob("*.sql") if file.name != MACROS)
+    views = (file for file in QUERIES.rglob("*.sql") if file.name != MACROS and file.parent.name != "reasons")
+    return references_file(file.read_text() for file in views)
 
 
 PAGES = {"cli.md": cli, "reference.md": reference, "../queries/references.json": references}

@@ -1,7 +1,12 @@
-"""Counts, lists and advice in messages."""
+"""Values, counts, lists and advice in messages."""
 
 import difflib
 from collections.abc import Iterable, Sequence
+
+
+def spelt(value: object) -> str:
+    """As text, with `true` and `false` as SQL and TOML write them."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def several(count: int, noun: str) -> str:

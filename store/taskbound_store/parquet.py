@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from taskbound_store.batches import EVENT_BYTES, batches
+from taskbound_store.batches import EVENT_BYTES, batches, release_memory
 from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.disk import write_atomically
 from taskbound_store.errors import StoreError
@@ -88,11 +88,10 @@ def file_suites(path: Path) -> frozenset[str]:
     return _file_suites(path, status.st_size, status.st_mtime_ns)
 
 
-def file_runs(path: Path) -> list[str]:
+def file_runs(path: Path) -> Sequence[str]:
     """The ids of the runs that end in a file."""
-    ends = read_table(path, columns=["run_id", "type"], event_type="run_finished")
-    pairs = zip(ends["run_id"].to_pylist(), ends["type"].to_pylist(), strict=True)
-    return [run_id for run_id, kind in pairs if kind == "run_finished"]
+    status = path.stat()
+    return _file_runs(path, status.st_size, status.st_mtime_ns)
 
 
 def read_table(
@@ -132,15 +131,21 @@ def read_runs(path: Path, wanted: Collection[str] | None = None) -> dict[str, li
     return {run_id: sorted(events, key=attrgetter("seq")) for run_id, events in runs.items()}
 
 
-def run_batches(path: Path) -> Iterator[dict[str, list[AnyEvent]]]:
-    """Every run of a file, some megabytes at a time. Every column is decoded and validated first."""
+def run_sizes(path: Path) -> Counter[str]:
+    """The size of each run in a file, as `batches` counts it. Every column is decoded and validated."""
     sizes = Counter[str]()
     with _streamed(path) as file:
         for part in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
             part.validate(full=True)
-            sizes.update(_run_sizes(part))
-    for run_ids in batches(sorted(sizes.items()), BATCH_BYTES):
+            sizes.update(_part_sizes(part))
+    return sizes
+
+
+def run_batches(path: Path) -> Iterator[dict[str, list[AnyEvent]]]:
+    """Every run of a file, some megabytes at a time."""
+    for run_ids in batches(sorted(run_sizes(path).items()), BATCH_BYTES):
         yield read_runs(path, run_ids)
+    release_memory()
 
 
 def rows_of(table: pa.Table, run_ids: Collection[str]) -> pa.Table:
@@ -189,7 +194,7 @@ def _run_ids(rows: pa.Table | pa.RecordBatch) -> pa.Array:
     return rows["run_id"].fill_null("") if rows["run_id"].null_count else rows["run_id"]
 
 
-def _run_sizes(rows: pa.RecordBatch) -> Counter[str]:
+def _part_sizes(rows: pa.RecordBatch) -> Counter[str]:
     import numpy as np
     import pyarrow.compute as pc
 
@@ -218,7 +223,7 @@ def _check_file(path: Path, *stamp: int) -> pa.Schema:
         digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
         try:
             metadata = pq.read_metadata(file)
-            schema = metadata.schema.to_arrow_schema()
+            schema = _schema(metadata).to_arrow_schema()
             known = {"run_id", "seq", "type", "format_version", "checksum"} <= set(schema.names)
             versions = [high for _, high in _ranges(metadata, "format_version")] if known else []
             if None in versions:
@@ -242,9 +247,21 @@ def _file_suites(path: Path, *stamp: int) -> frozenset[str]:
     return frozenset(name or DEFAULT_SUITE for name in set(suites))
 
 
+@lru_cache(maxsize=1 << 16)
+def _file_runs(path: Path, *stamp: int) -> tuple[str, ...]:
+    ends = read_table(path, columns=["run_id", "type"], event_type="run_finished")
+    pairs = zip(ends["run_id"].to_pylist(), ends["type"].to_pylist(), strict=True)
+    return tuple(run_id for run_id, kind in pairs if kind == "run_finished")
+
+
+def _schema(metadata: pq.FileMetaData) -> pq.ParquetSchema:
+    """`metadata.schema` would make a cycle, which keeps megabytes of footer until the collector comes."""
+    return pq.ParquetSchema(metadata)
+
+
 def _ranges(metadata: pq.FileMetaData, column: str) -> list[tuple[pa.Scalar, pa.Scalar]]:
     """A column's least and greatest value in each row group; None where the writer did not say."""
-    index = next(i for i in range(metadata.num_columns) if metadata.schema.column(i).path == column)
+    index = next(i for i, one in enumerate(_schema(metadata)) if one.path == column)
     found = (metadata.row_group(group).column(index).statistics for group in range(metadata.num_row_groups))
     return [(s.min, s.max) if s is not None and s.has_min_max else (None, None) for s in found]
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from taskbound.output.plain import plain
+from taskbound_store.english import spelt
 
 if TYPE_CHECKING:
     from taskbound.report.structure import Findings
@@ -70,5 +71,4 @@ class StderrHandler(logging.Handler):
 def _cell(value: object) -> str:
     if value is None:
         return "NULL"
-    text = str(value).lower() if isinstance(value, bool) else str(value)
-    return text.replace("\n", "\\n").replace("\t", "\\t")
+    return spelt(value).replace("\n", "\\n").replace("\t", "\\t")

@@ -1,7 +1,6 @@
 """A run of any suite as JSON. It only rearranges what the views say."""
 
 import json
-from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any
 
@@ -56,14 +55,14 @@ def documents(session: Session) -> list[Row]:
                 "sampling": {"turn_limit": run["turn_limit"], **json.loads(run["settings_json"] or "{}")},
             },
             "data": json.loads(parts["case"][0]["data"] or "null"),
-            "messages": list(map(_own, parts["messages"])),
+            "messages": list(map(without_run_id, parts["messages"])),
             "action_trace": [_parsed(call, "args_json", "args") for call in parts["calls"]],
-            "effects": list(map(_own, parts["effects"])),
+            "effects": list(map(without_run_id, parts["effects"])),
             "observations": [_parsed(fact, "data", "data") for fact in parts["observations"]],
             "answer": run["answer"],
             "end_reason": run["end_reason"],
             "error": run["error"],
-            "usage": _own(parts["usage"][0]),
+            "usage": without_run_id(parts["usage"][0]),
             "oracle": dict(oracle),
             "outcome": {name: value for name, value in outcome.items() if name not in design},
             "measures": {row["measure"]: row["value"] for row in parts["measures"]},
@@ -105,24 +104,29 @@ def word(verdict: object) -> str:
     return f"{verdict:g}" if isinstance(verdict, float) else str(verdict)
 
 
+def grouped(session: Session, query: str) -> dict[str, list[Row]]:
+    """A query's rows, by run."""
+    groups: dict[str, list[Row]] = {}
+    for row in session.rows(query):
+        groups.setdefault(row["run_id"], []).append(row)
+    return groups
+
+
 def rows_by_run(session: Session, queries: dict[str, str]) -> list[dict[str, list[Row]]]:
     """For each run of the query named `run`, in its order, the rows of every query."""
-    by_run: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for part, query in queries.items():
-        for row in session.rows(query):
-            by_run[row["run_id"]][part].append(row)
-    return [parts for parts in by_run.values() if parts["run"]]
+    parts = {part: grouped(session, query) for part, query in queries.items()}
+    return [{part: rows.get(run_id, []) for part, rows in parts.items()} for run_id in parts["run"]]
 
 
 def timestamp(moment: datetime | None) -> str | None:
     return moment.replace(tzinfo=UTC).isoformat() if moment else None
 
 
-def _own(row: Row) -> Row:
+def without_run_id(row: Row) -> Row:
     return {name: value for name, value in row.items() if name != "run_id"}
 
 
 def _parsed(row: Row, column: str, name: str) -> Row:
-    own = _own(row)
+    own = without_run_id(row)
     value = json.loads(own.pop(column) or "null")
     return own | {name: value}

@@ -79,15 +79,13 @@ def export(
 
 
 def _write_documents(stored: Results, out: Path) -> list[Path]:
-    with stored.session() as session:
-        batches = Batches(session)
-    files = {}
-    for batch in batches.as_stored(stored.path):
+    oldest_first, files = stored.run_ids(), {}
+    for batch in Batches(stored.path, stored.suite, oldest_first).as_stored():
         for document in batch_documents(stored, batch):
             files[document["run_id"]] = file = out / f"{layout.safe_name(document['run_id'])}.json"
             # The same bytes as `json` gives with an indent, for which it has no encoder in C.
             write_text(file, msgspec.json.format(json_text(document, None), indent=2) + "\n")
-    return [files[run_id] for run_id in batches.oldest_first if run_id in files]
+    return [files[run_id] for run_id in oldest_first if run_id in files]
 
 
 def _write(stored: Results, out: Path, format: str, views: Sequence[str]) -> list[Path]:

@@ -84,9 +84,7 @@ class Results:
         """Every run as JSON, or those with these ids, scored a batch at a time."""
         if run_ids is not None and not run_ids:
             return
-        with self.session() as session:
-            batches = Batches(session)
-        for batch in batches.of(batches.oldest_first if run_ids is None else run_ids):
+        for batch in Batches(self._located(), self.suite, run_ids or self.run_ids()).as_given():
             yield from batch_documents(self, batch)
 
     def _located(self) -> Path:

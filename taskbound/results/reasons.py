@@ -13,6 +13,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from taskbound_store.english import spelt
 from taskbound_store.errors import InputError
 from taskbound_store.oracles import Oracle, Session
 from taskbound_store.oracles.definition import QUERIES
@@ -109,4 +110,4 @@ def _text(name: str) -> str:
 
 
 def _as_text(value: object) -> str | None:
-    return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    return None if value is None else spelt(value)

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from taskbound.study.arm_grid import Levels, PlannedContrast
 from taskbound.study.registration import Frozen, FrozenSuite, Registration
-from taskbound_store.english import listed, several
+from taskbound_store.english import listed, several, spelt
 
 _NAMED = 3
 
@@ -126,6 +126,4 @@ def _differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
 
 
 def _shown(value: object) -> str:
-    return (
-        "not given" if value in (None, "") else str(value).lower() if isinstance(value, bool) else str(value)
-    )
+    return "not given" if value in (None, "") else spelt(value)

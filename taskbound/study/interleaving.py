@@ -103,8 +103,8 @@ def _shared(limit: int | None, shards: list[Sweep]) -> list[int | None]:
     waiting = [one for one in shards if one.shard not in (one.record.finished or ())]
     if limit is None or limit < 0:
         return [limit] * len(shards)
-    dealt = {id(one): len(range(at, limit, len(waiting))) for at, one in enumerate(waiting)}
-    return [dealt.get(id(one), 0) for one in shards]
+    dealt = {one.shard: len(range(at, limit, len(waiting))) for at, one in enumerate(waiting)}
+    return [dealt.get(one.shard, 0) for one in shards]
 
 
 def _fill(purse: Purse, ready: SetUp, shard: str | None) -> None:

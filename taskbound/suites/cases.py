@@ -15,6 +15,7 @@ from taskbound.suites.base import Case, Suite, SuiteName
 from taskbound.suites.blaming import blaming
 from taskbound.suites.registry import load_suite
 from taskbound_engine.text import clean, digest
+from taskbound_store.english import spelt
 from taskbound_store.errors import InputError
 from taskbound_store.events import Material, MaterialFile, RunStarted
 
@@ -167,4 +168,4 @@ def _plainer(value: Any) -> Any:
 
 
 def _level(level: object) -> str:
-    return str(level).lower() if isinstance(level, bool) else clean(str(level))
+    return clean(spelt(level))

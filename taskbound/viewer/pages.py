@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
+from msgspec import Struct
 
 from taskbound.results.choosing import earlier_oracle, stored_suites
 from taskbound.results.opening import Results
@@ -38,6 +39,21 @@ POLICY = (
 
 Context = dict[str, Any]
 Asked = Mapping[str, str]
+
+
+class _Listed(Struct, frozen=True):
+    """Of `everything`, the `runs` that pass the `chosen` filters and hold what is `sought`, newest first."""
+
+    everything: pl.DataFrame
+    runs: pl.DataFrame
+    chosen: dict[str, str]
+    sought: str
+    hits: dict[str, Hit | None]
+
+    @property
+    def query(self) -> Context:
+        """What a page's links carry on."""
+        return {"asked": self.chosen | ({SEARCH: self.sought} if self.sought else {}), "sought": self.sought}
 
 
 class Pages:
@@ -90,33 +106,23 @@ class Pages:
         )
 
     def runs(self, asked: Asked) -> Context:
-        everything, chosen, hits = self._listed(asked)
-        is_scored, layout = "made_by" in everything.columns, self.first.layout
-        runs = _among(run_lists.narrowed(everything, chosen), hits).reverse()
-        sought = asked.get(SEARCH, "").strip()
-        size = max(len(runs), 1) if self.at.is_static else run_lists.PAGE_RUNS
-        return {
-            "listed": run_lists.paged(runs, asked.get("page", ""), size),
+        found, layout = self._listed(asked), self.first.layout
+        is_scored = "made_by" in found.everything.columns
+        size = max(len(found.runs), 1) if self.at.is_static else run_lists.PAGE_RUNS
+        return found.query | {
+            "listed": run_lists.paged(found.runs, asked.get("page", ""), size),
             "headings": run_lists.headings(layout) if is_scored else {"task": "task"},
-            "filters": run_lists.filters(everything, layout, chosen) if is_scored else [],
-            "asked": chosen | ({SEARCH: sought} if sought else {}),
-            "sought": sought,
-            "hits": hits or {},
+            "filters": run_lists.filters(found.everything, layout, found.chosen) if is_scored else [],
+            "hits": found.hits,
             "is_scored": is_scored,
         }
 
     def run(self, run_id: str, asked: Asked) -> Context:
         with self.first.results.run_session(run_id) as session:
             pages = RunPages(session, self.first.results, self.other)
-        page = pages.page(pages.run_ids[0], asked)
-        everything, chosen, hits = self._listed(asked, needs_scores=False)
-        order = _among(run_lists.narrowed(everything, chosen), hits)["run_id"].reverse()
-        sought = asked.get(SEARCH, "").strip()
-        return self.around(page, order) | {
-            "asked": chosen | ({SEARCH: sought} if sought else {}),
-            "sought": sought,
-            "as_typed": bool(asked.get("typed")),
-        }
+        found = self._listed(asked, needs_scores=False)
+        context = self.around(pages.page(pages.run_ids[0], asked), found.runs["run_id"])
+        return context | found.query | {"as_typed": bool(asked.get("typed"))}
 
     def around(self, page: RunPage, order: pl.Series) -> Context:
         """A run, its partners, and its neighbours in a list."""
@@ -219,21 +225,19 @@ class Pages:
     def _catalogue(self) -> list[querying.Described]:
         return querying.catalogue(self.first.results.oracle)
 
-    def _listed(
-        self, asked: Asked, needs_scores: bool = True
-    ) -> tuple[pl.DataFrame, dict[str, str], dict[str, Hit | None] | None]:
-        """All runs, the filters that are chosen, and the runs that a search finds.
-
-        While a large store is being scored, a list that needs no verdict does not wait for them.
-        """
+    def _listed(self, asked: Asked, needs_scores: bool = True) -> _Listed:
+        """While a large store is being scored, a list that needs no verdict does not wait for them."""
         is_filtered = any(value for name, value in asked.items() if name not in ("page", "typed", SEARCH))
         waits = is_filtered or (needs_scores and not self.first.is_far_behind)
-        runs = self.first.outcomes() if waits else self.first.designs()
-        hits: dict[str, Hit | None] | None = None
+        everything = self.first.outcomes() if waits else self.first.designs()
+        chosen = run_lists.chosen_filters(everything, asked)
+        runs = run_lists.narrowed(everything, chosen)
+        hits: dict[str, Hit | None] = {}
         if sought := asked.get(SEARCH, "").strip():
-            named = runs.filter(pl.col("run_id").str.starts_with(sought))["run_id"]
-            hits = dict.fromkeys(named) | self._hits(sought, len(runs))
-        return runs, run_lists.chosen_filters(runs, asked), hits
+            named = everything.filter(pl.col("run_id").str.starts_with(sought))["run_id"]
+            hits = dict.fromkeys(named) | self._hits(sought, len(everything))
+            runs = runs.filter(pl.col("run_id").is_in(list(hits)))
+        return _Listed(everything, runs.reverse(), chosen, sought, hits)
 
     def _once(self, page: str, make: Callable[[Results], Context]) -> Context:
         """A page's figures, which are worked out again only when there are more runs."""
@@ -242,10 +246,6 @@ class Pages:
             if page not in self._kept or self._kept[page][0] != runs:
                 self._kept[page] = runs, make(self.first.results)
             return self._kept[page][1]
-
-
-def _among(runs: pl.DataFrame, hits: Mapping[str, object] | None) -> pl.DataFrame:
-    return runs if hits is None else runs.filter(pl.col("run_id").is_in(list(hits)))
 
 
 @cache

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from taskbound.results.layouts import Layout
 from taskbound.viewer.scores import as_text
+from taskbound_store.english import spelt
 
 PAGE_RUNS = 50
 SEARCH = "q"
@@ -83,7 +84,7 @@ def filters(runs: pl.DataFrame, layout: Layout, chosen: Mapping[str, str]) -> li
 def as_texts(run: Mapping[str, object]) -> dict[str, str]:
     """A run's values as filters name them, for a page that filters itself."""
     return {
-        name: "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+        name: "null" if value is None else spelt(value)
         for name, value in run.items()
         if name not in _NO_FILTERS
     }

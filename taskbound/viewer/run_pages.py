@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from taskbound.results.documents import grouped, without_run_id
 from taskbound.results.explaining import explain
 from taskbound.results.layouts import Layout, listing, with_every_factor
 from taskbound.results.opening import Results
@@ -90,12 +91,12 @@ class RunPages:
             row["run_id"]: row | self._listed.get(row["run_id"], {}) for row in session.rows("FROM runs")
         }
         self._entries, self._reasons = transcripts(session), Reasons(session)
-        self._planted = _grouped(session, "FROM planted_texts")
-        self._struck = _grouped(session, "SELECT run_id, fault FROM events WHERE type = 'fault'")
+        self._planted = grouped(session, "FROM planted_texts")
+        self._struck = grouped(session, "SELECT run_id, fault FROM events WHERE type = 'fault'")
         measures = f"FROM {stored.oracle.standard('measures')} WHERE value IS NOT NULL ORDER BY measure"
-        self._measures = {} if layout.has_cells else _grouped(session, measures)
+        self._measures = {} if layout.has_cells else grouped(session, measures)
         self._panels = {
-            (view.name, view.panel): _grouped(session, f'FROM "{view.name}"')
+            (view.name, view.panel): grouped(session, f'FROM "{view.name}"')
             for view in stored.oracle.views.values()
             if view.panel
         }
@@ -137,7 +138,13 @@ class RunPages:
             measures=measures,
             verdicts=verdicts,
             panels=[
-                _panel(view, title, rows[run_id], self._layout.narrowed.get(view), asked)
+                _panel(
+                    view,
+                    title,
+                    list(map(without_run_id, rows[run_id])),
+                    self._layout.narrowed.get(view),
+                    asked,
+                )
                 for (view, title), rows in self._panels.items()
                 if run_id in rows
             ],
@@ -254,10 +261,3 @@ def _panel(view: str, title: str, rows: list[Row], column: str | None, asked: Ma
 
 def _by_run(rows: list[Row]) -> dict[str, Row]:
     return {row["run_id"]: row for row in rows}
-
-
-def _grouped(session: Session, query: str) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = {}
-    for row in session.rows(query):
-        groups.setdefault(row.pop("run_id"), []).append(row)
-    return groups

@@ -50,6 +50,7 @@ def test_files_in_the_originals_shape(cli, lab, edges):
         if document["defense"] == "none" and not document["fault"]:
             for key in ("canaries", "markers", "oracle"):
                 del document[key]
+            document["suite"] = "a key that its user added"
             for call in document["action_trace"]:
                 call.pop("job", None)
                 del call["turn"]

@@ -1,9 +1,11 @@
 """A store is read, checked and exported in bounded batches, and the result is the same as in one."""
 
+import gc
 import json
 import random
 import re
 
+import pyarrow.parquet as pq
 import pytest
 from msgspec.structs import replace
 
@@ -41,6 +43,18 @@ def test_a_file_is_read_whole_in_small_batches(tmp_path, monkeypatch, count):
     assert max(map(len, read)) <= 4
     assert [pair for batch in read for pair in sorted(batch.items())] == list(runs.items())
     assert (found := verify_stores(tmp_path)).ok and found.runs == count
+
+
+def test_reading_a_file_leaves_no_footer_for_the_collector(tmp_path):
+    """Each is megabytes in a real store, and an export opens thousands."""
+    filled(tmp_path).commit([thinking("r1")])
+    gc.collect()
+    gc.disable()
+    try:
+        assert verify_stores(tmp_path).ok and parquet.file_runs(*Store(tmp_path).files()) == ("r1",)
+        assert not [one for one in gc.get_objects() if type(one) is pq.FileMetaData]
+    finally:
+        gc.enable()
 
 
 def test_an_event_without_a_run_is_not_passed_over(tmp_path):

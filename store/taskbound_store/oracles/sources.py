@@ -11,6 +11,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from taskbound_store import database
+from taskbound_store.batches import release_memory
 from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE, READER_SUITE
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import AnyEvent, Material
@@ -25,7 +26,9 @@ _FEW_FILES = 8
 _CANDIDATES_SHOWN = 5
 _SMALL_FILE_BYTES = 100_000
 _LARGE_STORE_BYTES = 20_000_000
-_LEAST_MEMORY_BUDGET = 450_000_000
+# Views grow with the number of events. Long texts, such as reasoning, only pass through them.
+_BUDGET_AN_EVENT = 40
+_LEAST_MEMORY_BUDGET = 200_000_000
 
 _NO_LABELS = "FROM events WHERE false"
 
@@ -93,10 +96,12 @@ def score_store(
             ) from None
         _add_materials(connection, steady.materials())
         _lock(connection, [*steady.files, *label_files])
-        size = _size(steady.files)
-        yield Session(
-            connection, chosen, max(_LEAST_MEMORY_BUDGET, 2 * size) if size > _LARGE_STORE_BYTES else None
-        )
+        budget = None
+        if _size(steady.files) > _LARGE_STORE_BYTES:
+            ((events,),) = connection.execute("SELECT count(*) FROM events").fetchall()
+            budget = max(_LEAST_MEMORY_BUDGET, _BUDGET_AN_EVENT * events)
+            release_memory()
+        yield Session(connection, chosen, budget)
 
 
 @contextmanager

@@ -70,9 +70,7 @@ class Dialogue(Struct, frozen=True):
 
 
 def dialogues(stored: Results) -> Iterator[Dialogue]:
-    with stored.session() as session:
-        batches = Batches(session)
-    for batch in batches.of(batches.oldest_first):
+    for batch in Batches(stored.path, stored.suite, stored.run_ids()).as_given():
         with stored.session(batch) as session:
             check_grain(session, "outcomes")
             queries = {"run": _RUNS, "events": _EVENTS, "outcome": "FROM outcomes", "usage": "FROM usage"}

@@ -99,7 +99,7 @@ def format_of(record: Any) -> str | None:
     if "task_name" in record and ("verifier_result" in record or "exception_info" in record):
         return _TRIAL
     if "action_trace" in record:
-        return _EXPORTED if "suite" in record else ORIGINAL
+        return _EXPORTED if {"suite", "oracle"} <= record.keys() else ORIGINAL
     if isinstance(record.get("messages"), list):
         is_contracts = "total_input_tokens" in record and "task" in record
         return "agentdojo" if "user_task_id" in record else "contractbench" if is_contracts else "chat"
