@@ -62,6 +62,9 @@ class Sandbox:
         self.proxy: Proxy | None = None
         self.clock: Callable[[], float] | None = None
         self._stored, self.is_interrupted = 0, False
+        # A paused run that root has copied is root's again.
+        if (self.folder / "start").exists() and self.folder.stat().st_uid == 0:
+            bubblewrap.hand_over_all(self.folder)
 
     def build(
         self,

@@ -1,4 +1,4 @@
-"""What a release stored must open whole in every later one. These files are never regenerated."""
+"""What was stored in format 1 must open whole in every later release. These files are never regenerated."""
 
 import shutil
 from pathlib import Path
@@ -9,9 +9,9 @@ import pytest
 import taskbound
 
 
-@pytest.fixture(autouse=True, params=["format_1"])
-def released(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "copy"))
+@pytest.fixture(autouse=True)
+def released(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "copy"))
 
 
 @pytest.mark.parametrize("oracle", ["v1", "v2"])
