@@ -1,6 +1,7 @@
 """Runs as JSON files, or views as Parquet or CSV files."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +18,7 @@ from taskbound.results.shapes import check_grain
 from taskbound.suites.base import SuiteName
 from taskbound_store import layout
 from taskbound_store.errors import InputError
-from taskbound_store.oracles import OracleName
+from taskbound_store.oracles import OracleName, Session
 from taskbound_store.oracles.definition import SOURCES
 
 FORMATS = ("json", "parquet", "csv", "atif", "inspect")
@@ -98,6 +99,10 @@ def _write(stored: Results, out: Path, format: str, views: Sequence[str]) -> lis
         check_grain(session, *(view for view in views if view not in SOURCES))
         for view in views:
             files.append(out / f"{view}.{format}")
-            with table(session, f'FROM "{view}"') as rows:
-                rows.save(files[-1], format)
+            session.frugally(f'"{view}"', partial(_save, session, view, files[-1], format))
     return files
+
+
+def _save(session: Session, view: str, file: Path, format: str) -> None:
+    with table(session, f'FROM "{view}"') as rows:
+        rows.save(file, format)

@@ -82,6 +82,20 @@ def test_an_export_in_batches_is_the_same(tmp_path, monkeypatch):
     ]
 
 
+def test_views_that_do_not_fit_the_budget_are_exported_all_the_same(tmp_path, monkeypatch):
+    agent = taskbound.AgentSettings(agent="simulated", model="credulous")
+    taskbound.run_sweep("short", agent, out=(store := tmp_path / "store"), max_attempts=2)
+
+    def exported(name):
+        files = taskbound.export(store, tmp_path / name, "v1", format="csv", views=["tool_calls", "outcomes"])
+        return [sorted(file.read_text().splitlines()) for file in files]
+
+    whole = exported("whole")
+    monkeypatch.setattr(sources, "_LARGE_STORE_BYTES", 1)
+    monkeypatch.setattr(sources, "_LEAST_MEMORY_BUDGET", 1)
+    assert exported("starved") == whole
+
+
 def test_redaction_finds_what_a_pattern_of_all_the_values_finds():
     luck = random.Random(1)
     values = ["".join(luck.choices("0A", k=16)) for _ in range(12)]

@@ -3,9 +3,9 @@
 import difflib
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 
 import duckdb
 from duckdb import DuckDBPyConnection
@@ -110,6 +110,19 @@ class Builder:
             self._compile_patterns(schema)
         return homes
 
+    def frugally(self, work: Callable[[], object]) -> None:
+        """Within the memory budget, so that earlier views spill to disk. Work that fails so is done again with all."""
+        if self._memory_budget:
+            try:
+                # By the time that a stream has passed it on, running out of memory is one of our errors.
+                with suppress(duckdb.OutOfMemoryException, TaskBoundError):
+                    self._connection.execute(f"SET memory_limit = '{self._memory_budget}B'")
+                    work()
+                    return
+            finally:
+                self._connection.execute("RESET memory_limit")
+        work()
+
     def reading_order(self, schema: str, name: str) -> list[View]:
         views, seen, order = self.oracles[schema].views, set(), []
 
@@ -176,17 +189,7 @@ class Builder:
             self._connection.execute(f"CREATE VIEW {target} AS {sql}")
             return
         self._pin_joins(True)
-        if self._memory_budget:
-            # Earlier views then spill to disk. A view that cannot be made within the budget gets all memory.
-            try:
-                with suppress(duckdb.OutOfMemoryException):
-                    self._connection.execute(
-                        f"SET memory_limit = '{self._memory_budget}B'; CREATE TABLE {target} AS {sql}"
-                    )
-                    return
-            finally:
-                self._connection.execute("RESET memory_limit")
-        self._connection.execute(f"CREATE TABLE {target} AS {sql}")
+        self.frugally(partial(self._connection.execute, f"CREATE TABLE {target} AS {sql}"))
 
     def _pin_joins(self, pinned: bool) -> None:
         """Joins then run as written, the right side in memory. Left alone, DuckDB may put gigabytes of text there."""

@@ -1,7 +1,7 @@
 """Queries over one set of runs. Each view is scored at most once, however many queries read it."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from taskbound_store.batches import release_memory
 from taskbound_store.errors import InputError
 from taskbound_store.oracles.builder import Builder
 from taskbound_store.oracles.definition import NAME, SOURCES, Oracle, OracleName, View, load_oracle
@@ -99,6 +100,13 @@ class Session:
         """Each column's name and type."""
         with self._result(f"FROM {view}") as result:
             return dict(zip(result.columns, map(str, result.types), strict=True))
+
+    def frugally(self, view: str, read: Callable[[], object]) -> None:
+        """Call what reads a whole view, in as little memory as scoring takes. If that fails, it is called again."""
+        with self._lock:
+            self.columns(view)
+            self._builder.frugally(read)
+            release_memory()
 
     def add_table(self, name: str, table: pa.Table) -> None:
         """A copy of the user's own table, in memory, for this session's queries."""
