@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-import pyarrow as pa
-
 T = TypeVar("T")
 
 # A run's size is that of its texts, and this much for each event.
@@ -18,15 +16,8 @@ def batches(sized: Iterable[tuple[T, int]], most_bytes: int, most: int | None = 
     for item, size in sized:
         if batch and (total + size > most_bytes or len(batch) == most):
             yield batch
-            release_memory()
             batch, total = [], 0
         batch.append(item)
         total += size
     if batch:
         yield batch
-
-
-def release_memory() -> None:
-    """Return freed memory to the system. Left alone, glibc holds on to some 100 MB more with every batch."""
-    pa.system_memory_pool().release_unused()
-    pa.default_memory_pool().release_unused()

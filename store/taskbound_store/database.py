@@ -1,9 +1,10 @@
-"""Opens DuckDB."""
+"""Opens DuckDB, and returns the memory that reading has freed."""
 
 import os
 import re
 
 import duckdb
+import pyarrow as pa
 
 Settings = dict[str, str | bool | int | float | list[str]]
 
@@ -14,3 +15,9 @@ def connect(settings: Settings | None = None) -> duckdb.DuckDBPyConnection:
         if re.fullmatch(r"\s*0+[A-Za-z]*\s*", os.environ.get(name, "")):
             os.environ.pop(name, None)
     return duckdb.connect(config=settings or {})
+
+
+def release_memory() -> None:
+    """Allocators keep what one large step has freed, and the next step's would come on top of that."""
+    pa.system_memory_pool().release_unused()
+    pa.default_memory_pool().release_unused()

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from taskbound_store.batches import EVENT_BYTES, batches, release_memory
+from taskbound_store.batches import EVENT_BYTES, batches
 from taskbound_store.defaults import DEFAULT_SUITE
 from taskbound_store.disk import write_atomically
 from taskbound_store.errors import StoreError
@@ -145,7 +145,6 @@ def run_batches(path: Path) -> Iterator[dict[str, list[AnyEvent]]]:
     """Every run of a file, some megabytes at a time."""
     for run_ids in batches(sorted(run_sizes(path).items()), BATCH_BYTES):
         yield read_runs(path, run_ids)
-    release_memory()
 
 
 def rows_of(table: pa.Table, run_ids: Collection[str]) -> pa.Table:

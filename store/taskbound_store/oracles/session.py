@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from taskbound_store.batches import release_memory
+from taskbound_store.database import release_memory
 from taskbound_store.errors import InputError
 from taskbound_store.oracles.builder import Builder
 from taskbound_store.oracles.definition import NAME, SOURCES, Oracle, OracleName, View, load_oracle

@@ -11,7 +11,6 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from taskbound_store import database
-from taskbound_store.batches import release_memory
 from taskbound_store.defaults import DEFAULT_ORACLE, DEFAULT_SUITE, READER_SUITE
 from taskbound_store.errors import InputError, StoreError
 from taskbound_store.events import AnyEvent, Material
@@ -100,7 +99,7 @@ def score_store(
         if _size(steady.files) > _LARGE_STORE_BYTES:
             ((events,),) = connection.execute("SELECT count(*) FROM events").fetchall()
             budget = max(_LEAST_MEMORY_BUDGET, _BUDGET_AN_EVENT * events)
-            release_memory()
+            database.release_memory()
         yield Session(connection, chosen, budget)
 
 
