@@ -40,6 +40,11 @@ class Snapshot:
         self._suite: str | None = None
         self._mixed: set[Path] = set()
 
+    @property
+    def paths(self) -> list[Path]:
+        """The files by their own names, which are the same in every snapshot."""
+        return list(self._readable)
+
     def suites(self) -> list[str]:
         return sorted({name for path in self._readable for name in file_suites(path)})
 

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from taskbound.output.files import json_text, replacing
 from taskbound.output.spreadsheets import write_csv
+from taskbound_store.errors import InputError
 from taskbound_store.oracles import Session
 
 _BATCH_ROWS = 10_000
@@ -27,7 +28,7 @@ class Table:
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
         for batch in self._reader:
-            yield from zip(*(column.to_pylist(maps_as_pydicts="lossy") for column in batch), strict=True)
+            yield from zip(*map(_values, self.header, batch), strict=True)
 
     def write(self, file: TextIO, format: str) -> None:
         if format == "csv":
@@ -48,6 +49,15 @@ class Table:
             with draft.open("wb") as sink, pq.ParquetWriter(sink, schema, compression="zstd") as writer:
                 for batch in self._reader:
                     writer.write_batch(batch.rename_columns(self.header))
+
+
+def _values(name: str, column: pa.Array) -> list[Any]:
+    try:
+        return list(column.to_pylist(maps_as_pydicts="lossy"))
+    except OverflowError:
+        raise InputError(
+            f"the column {name} has a date outside the years 1 to 9999; cast it to VARCHAR"
+        ) from None
 
 
 @contextmanager

@@ -84,6 +84,7 @@ class Viewer:
             for base in ("/suite/{suite}", "")
             for path, answer in answers.items()
         ]
+        routes.insert(0, Route("/suite/{suite}", self._guarded(answers["/"])))
         return Starlette(routes=routes, middleware=[hosts])
 
     def _open_home(self) -> Pages:

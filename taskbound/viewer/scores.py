@@ -84,7 +84,7 @@ class Scores:
     def _stored_files(self) -> list[Path]:
         with snapshot(self.results.path, allow_empty=True) as steady:
             steady.keep_suite(self.results.suite)
-            return steady.files
+            return steady.paths
 
     def _catch_up(self, run_ids: list[str]) -> None:
         known = set(self._outcomes["run_id"]) if len(self._outcomes) else set()

@@ -277,6 +277,10 @@ def test_the_sql_page_lists_columns_runs_its_examples_and_downloads_all_rows(vie
     for format, read in (("csv", pl.read_csv), ("json", pl.read_json), ("parquet", pl.read_parquet)):
         frame = read(io.BytesIO(fetch(viewer[1], f"/sql.{format}", query=query)))
         assert frame.row(1199) == (1199, "'=1+1" if format == "csv" else "=1+1")
+        odd = "SELECT INTERVAL 90 SECOND AS a, union_value(b := 'c') AS a, 7 - range AS n FROM range(3) ORDER BY n"
+        frame = read(io.BytesIO(fetch(viewer[1], f"/sql.{format}", query=odd)))
+        assert (frame.columns, frame.row(0)) == (["a", "a_1", "n"], ("00:01:30", "c", 5))
+    assert b"outside the years" in fetch(viewer[1], "/sql", query="SELECT 'infinity'::DATE")
     assert b"only a query that reads" in fetch(viewer[1], "/sql.csv", query="DROP VIEW outcomes")
     assert get(viewer[1], "/sql.csv?query=SELECT+1", **{"Sec-Fetch-Site": "cross-site"}) == 403
 
@@ -302,6 +306,14 @@ def test_a_large_store_gives_its_first_page_before_it_is_scored(swept, monkeypat
     assert browser.get("/version").text != version
 
 
+def test_runs_are_scored_once_whatever_their_folder_is_called(tmp_path, monkeypatch):
+    store = shutil.copytree(Path(__file__).parents[1] / "released/format_1/results", tmp_path / "runs [1]")
+    scored = scores.Scores(taskbound.open(store, "v1"))
+    first = scored.outcomes()
+    monkeypatch.setattr(scored.results, "session", None)
+    assert scored.outcomes() is first
+
+
 def test_one_viewer_has_every_suite_of_a_folder(cli):
     assert cli("run", "--suite", "shift", "--agent", "simulated", "--out", "results/a").code == 0
     assert cli("run", "--task", "t1", "--agent", "simulated", "--out", "results/b").code == 0
@@ -309,4 +321,5 @@ def test_one_viewer_has_every_suite_of_a_folder(cli):
     listed = parsed(browser.get(parsed(browser.get("/").text).find("a", string="shift")["href"]).text)
     assert [one["href"] for one in listed.select("td.id a")] == [f"/suite/shift/run/{run_id}"]
     assert browser.get(f"/run/{run_id}").url.path == f"/suite/shift/run/{run_id}"
+    assert run_id in browser.get("/suite/shift").text
     assert browser.get("/suite/other/").status_code == 404

@@ -1,5 +1,6 @@
 """Queries over one set of runs. Each view is scored at most once, however many queries read it."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 Params = Sequence[object] | Mapping[str, object] | None
 
+_UNSTORABLE = re.compile(r"\b(INTERVAL|UNION|VARIANT|BIT|BIGNUM|TIME WITH TIME ZONE)\b")
+
 
 class Stream:
     """Shows DuckDB only the C interface of a table. Given the table itself, it would import pandas."""
@@ -29,6 +32,14 @@ class Stream:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._table.__arrow_c_stream__(requested_schema)
+
+
+def _storable(result: DuckDBPyRelation) -> DuckDBPyRelation:
+    """Arrow would give these as bare numbers or bytes, and Parquet cannot hold them all."""
+    casts = ["::VARCHAR" if _UNSTORABLE.search(str(kind)) else "" for kind in result.types]
+    names = (name.replace('"', '""') for name in result.columns)
+    columns = (f'#{at}{casts[at - 1]} AS "{name}"' for at, name in enumerate(names, 1))
+    return result.project(", ".join(columns)) if any(casts) else result
 
 
 class Session:
@@ -64,7 +75,7 @@ class Session:
 
     @contextmanager
     def batches(self, query: str, rows: int) -> Iterator[pa.RecordBatchReader]:
-        """The result as a stream. Run no other query until the block ends."""
+        """The result as a stream, with intervals and other rare types as text. Run no other query until the block ends."""
 
         def read(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
             try:
@@ -73,7 +84,7 @@ class Session:
                 raise InputError(str(error)) from None
 
         with self._result(query) as result:
-            reader = result.to_arrow_reader(rows)
+            reader = _storable(result).to_arrow_reader(rows)
             # A result that is left half read would keep the transaction from ending.
             with reader:
                 yield pa.RecordBatchReader.from_batches(reader.schema, read(reader))
