@@ -75,7 +75,7 @@ class Session:
 
     @contextmanager
     def batches(self, query: str, rows: int) -> Iterator[pa.RecordBatchReader]:
-        """The result as a stream, with intervals and other rare types as text. Run no other query until the block ends."""
+        """The result as a stream, with rare types such as intervals as text. Run no other query meanwhile."""
 
         def read(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
             try:
