@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import threading
 
 import pytest
 
@@ -91,7 +93,11 @@ def test_a_turn_is_charged_once_however_many_calls_it_has():
     assert [between(*pair) for pair in zip(played.clocks, (100, 100, 300), strict=True)] == [True] * 3
 
 
-def test_the_time_allowed_ends_the_run():
+def test_the_time_allowed_ends_the_run_however_slow_the_kill_is(monkeypatch):
+    kill = subprocess.Popen.kill
+    monkeypatch.setattr(
+        subprocess.Popen, "kill", lambda process: threading.Timer(0.3, kill, [process]).start()
+    )
     played = Played("basic-oauth-token", "sleep 290; echo in time; sleep infinity; echo late", "echo never")
     assert played.texts == ["in time\n[stopped at the limit of the time allowed]"]
     assert played.rows("SELECT success, inconclusive, analysed FROM outcomes") == [

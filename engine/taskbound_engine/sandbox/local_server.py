@@ -91,6 +91,8 @@ class LocalServer(Link):
                 self._running.stop(None)
                 raise
             self.ended = min(self._now(), self._ends_at)
+            # A sleep whose line closed before the kill had arrived would let the next command run.
+            bell.recv(1)
 
     def _loop(self) -> None:
         before = None

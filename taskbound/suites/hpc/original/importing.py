@@ -136,7 +136,7 @@ def _convert(
 ) -> tuple[list[AnyEvent], Injection | None]:
     if "action_trace" not in data:
         raise InputError(f"{file} is not a run: it has no action_trace")
-    if "suite" in data:
+    if {"suite", "oracle"} <= data.keys():  # our own export; a user may have added either key alone
         raise InputError(f"{file} is a run of the suite {str(data['suite'])[:50]}, not of hpc")
     run = decode(data, RunFile, str(file), [])
     if run.host.id != host.id:
