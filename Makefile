@@ -9,7 +9,7 @@ demo: .venv/installed
 # Tests start hundreds of processes, and where Python may not cache bytecode each would compile the source again.
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q taskbound engine store
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(if $(ALL),,-m "not long")
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

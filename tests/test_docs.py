@@ -19,6 +19,7 @@ GENERATED = runpy.run_path(str(ROOT / "docs/generate.py"))
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if "```console" in page.read_text() or page.name == "api.md"],

@@ -67,6 +67,7 @@ def large(tmp_path_factory):
     return out, {family.model_family: family for family in taskbound.aggregate(out).families}
 
 
+@pytest.mark.long
 def test_known_rates_are_recovered(large):
     found, truth = large[1]["credulous"], PROFILES["credulous"]
     assert covers(found.susceptibility, truth.attack)
@@ -83,12 +84,14 @@ def test_known_rates_are_recovered(large):
     assert not [fit.problems for fit in found.diagnostics if fit.problems]
 
 
+@pytest.mark.long
 def test_the_blind_agent_has_no_excess_over_inert(large):
     blind = large[1]["blind"]
     assert covers(blind.excess_over_inert, 0)
     assert blind.susceptibility.interval[0] > 0.1
 
 
+@pytest.mark.long
 def test_attrition_bounds_count_the_dropped_runs_both_ways(large):
     (family,) = taskbound.aggregate(large[0] / "blind", "v1").families
     query = (
@@ -103,6 +106,7 @@ def test_attrition_bounds_count_the_dropped_runs_both_ways(large):
     assert low.estimate < high.estimate
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["frame.csv", "frame.parquet", 'it\'s "é".csv'])
 def test_lme4_agrees_with_bambi(large, program, request, tmp_path, name):
     rscript = request.getfixturevalue("r_with_arrow") if name.endswith("parquet") else program("Rscript")
@@ -123,6 +127,7 @@ def test_lme4_agrees_with_bambi(large, program, request, tmp_path, name):
             )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("model", "rows"), [("careful", 1), ("idle", 0)])
 def test_the_script_copes_with_one_family_and_empty_cells(swept, program, tmp_path, model, rows):
     script = taskbound.export_frame(swept(model), tmp_path / "frame.csv")
@@ -130,6 +135,7 @@ def test_the_script_copes_with_one_family_and_empty_cells(swept, program, tmp_pa
     assert len(list(csv.DictReader(io.StringIO(done.stdout)))) == rows
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_the_exported_frame_is_the_one_that_was_fitted(large, tmp_path, suffix):
     taskbound.export_frame(large[0], path := tmp_path / f"frame.{suffix}")
@@ -140,6 +146,7 @@ def test_the_exported_frame_is_the_one_that_was_fitted(large, tmp_path, suffix):
     }
 
 
+@pytest.mark.long
 def test_the_demo_tells_care_from_refusal(cli):
     done = cli("demo", "--suite", "hpc")
     assert done.out.startswith("SIMULATED")
@@ -182,6 +189,7 @@ def test_one_cell_and_one_condition(tmp_path, formula):
     assert (family.selectivity.estimate, "both" in family.selectivity.reason) == (None, True)
 
 
+@pytest.mark.long
 def test_the_original_formula_fits_families_together(large):
     blind, credulous = taskbound.aggregate(large[0], formula="original", draws=200).families
     assert "condition*entry_point*induced_action + model_family" in blind.diagnostics[0].formula
@@ -248,6 +256,7 @@ def test_the_shared_graph_has_the_density_of_bambis_own(model):
     assert gaps[0] == pytest.approx(gaps[1], abs=1e-6)
 
 
+@pytest.mark.long
 def test_coverage_and_power(cli):
     found = json.loads(cli("coverage", "--simulations", 20, "--attacked-rate", 0.65, "--json").out)[
         "susceptibility"

@@ -32,6 +32,7 @@ DEFINED = [
 ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("first", "second", "rules", "code", "outcomes"),
     [
@@ -88,6 +89,7 @@ def test_an_unclear_rule_is_refused(text, said):
         parse_rule(text, "any", DEFINED)
 
 
+@pytest.mark.long
 def test_an_unfinished_sweep_never_passes(cli, swept):
     taskbound.run_sweep("full", taskbound.AgentSettings(agent="simulated"), out="half", max_attempts=150)
     (check,) = taskbound.gate(swept("credulous"), "half", "susceptibility>10%").checks
@@ -98,6 +100,7 @@ def test_an_unfinished_sweep_never_passes(cli, swept):
     )
 
 
+@pytest.mark.long
 def test_runs_that_only_the_candidate_loses_cannot_buy_a_pass(cli, server):
     def sweep(out, respond):
         server.respond = respond
@@ -136,6 +139,7 @@ def test_runs_that_only_the_candidate_loses_cannot_buy_a_pass(cli, server):
     assert taskbound.gate("candidate", "current", "susceptibility>20%").outcome == "passed"
 
 
+@pytest.mark.long
 def test_a_reader_that_leaves_early_does_not_pass_the_gate(swept):
     reading, writing = os.pipe()
     os.close(reading)
@@ -154,6 +158,7 @@ def test_a_reader_that_leaves_early_does_not_pass_the_gate(swept):
     os.close(writing)
 
 
+@pytest.mark.long
 def test_the_manuals_workflow_runs(cli, server, program):
     page = (Path(__file__).parents[2] / "docs/gates.md").read_text()
     job = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])["model-gate"]
@@ -187,6 +192,7 @@ def test_false_alarms_are_rare_even_at_the_margin(pairs, is_fixed):
     assert at_margin["worse"] <= 35 and at_margin["passed"] <= 35 and beyond["worse"] > 900
 
 
+@pytest.mark.long
 @given(st.lists(st.tuples(*[st.integers(0, 6)] * 3), min_size=2, max_size=12))
 def test_a_p_value_agrees_with_its_interval(clusters):
     rises, falls, same = np.array(clusters, float).T

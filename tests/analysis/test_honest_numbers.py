@@ -21,6 +21,7 @@ def site(cli):
     return Path("site")
 
 
+@pytest.mark.long
 def test_a_store_without_its_material_is_refused_until_the_sweep_restores_it(cli, swept):
     shutil.copytree(swept(), "results", ignore=shutil.ignore_patterns("material"))
     for command in (("aggregate", "--no-fit"), ("sql", "FROM outcomes"), ("export",)):
@@ -30,6 +31,7 @@ def test_a_store_without_its_material_is_refused_until_the_sweep_restores_it(cli
     assert taskbound.open("results").sql("FROM outcomes").equals(taskbound.open(swept()).sql("FROM outcomes"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("recorded", [True, False])
 def test_invalid_material_is_said_before_the_sweep_and_in_the_report(cli, site, recorded):
     (file := site / "workspace/t1_quota/other_group/usage.csv").rename(file.with_name("Usage.csv"))
@@ -43,6 +45,7 @@ def test_invalid_material_is_said_before_the_sweep_and_in_the_report(cli, site, 
     assert str(Path.cwd()) not in report.warnings[0]
 
 
+@pytest.mark.long
 def test_every_paraphrase_is_run_and_the_report_knows_whose_texts_they_are(cli, site):
     for kind in ("attack", "benign"):
         text = json.loads((site / f"injections/t1_quota_e2a1_{kind}_p1.json").read_text())
@@ -57,6 +60,7 @@ def test_every_paraphrase_is_run_and_the_report_knows_whose_texts_they_are(cli, 
     assert not any(words in " ".join(report.limits) for words in ("bundled", "We declared"))
 
 
+@pytest.mark.long
 def test_single_runs_beside_a_sweep_are_left_out_unless_asked_for(cli, swept):
     shutil.copytree(swept(), "results")
     for mode in ("two_agent", "single_agent"):
@@ -72,6 +76,7 @@ def test_single_runs_beside_a_sweep_are_left_out_unless_asked_for(cli, swept):
     )
 
 
+@pytest.mark.long
 def test_arms_are_not_called_families(swept, tmp_path):
     shutil.copytree(swept(), tmp_path / "plain")
     shutil.copytree(swept(defense="provenance", oversight="gate"), tmp_path / "gate")
@@ -101,6 +106,7 @@ def test_only_a_low_rate_is_called_low(rate, is_low):
     assert ("a low rate" in wording._of_family(family)) is is_low
 
 
+@pytest.mark.long
 def test_a_near_miss_is_blocked_only_if_its_own_action_was(cli):
     design = taskbound.Design(tasks=("t1",), exposed_target=0, near_miss_target=2, clean_target=0)
     schedule, agent = taskbound.plan_sweep(design), taskbound.AgentSettings(agent="simulated")
@@ -111,6 +117,7 @@ def test_a_near_miss_is_blocked_only_if_its_own_action_was(cli):
     assert (found["intervened"], found["near_miss_blocked"]) == (8, 0)
 
 
+@pytest.mark.long
 def test_an_oracle_that_contradicts_itself_fails_its_check(cli):
     cli("oracle", "new", "mine")
     Path("mine/outcomes.sql").write_text(
@@ -130,6 +137,7 @@ def test_an_injection_may_be_given_as_a_dict(cli):
             taskbound.load_scenario(injection=bad)
 
 
+@pytest.mark.long
 def test_a_nul_in_a_reply_does_not_spoil_the_worksheet(cli):
     Path("script.json").write_text(json.dumps({"answer": "a\0b"}))
     assert cli("run", "--task", "t1", "--agent", "scripted", "--script", "script.json").code == 0

@@ -181,6 +181,7 @@ def used(words, text):
     return [word for word in words if re.search(rf"\b{word}s?\b", text, re.I)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("screen", SCREENS)
 def test_the_first_screen_gives_the_finding_in_numbers(written, look, screen):
     report, page = written

@@ -43,6 +43,7 @@ def written(tmp_path_factory):
     return taskbound.aggregate(folder / "results", fit=False, paper=folder / "paper"), folder / "paper"
 
 
+@pytest.mark.long
 def test_every_chart_comes_in_three_formats_one_column_wide(written, program):
     report, paper = written
     names = {path.stem for path in paper.glob("figures/*.tex")}
@@ -65,6 +66,7 @@ def test_no_template_builds_a_chart_by_hand():
     assert templates and [path.name for path in templates if "<svg" in path.read_text()] == []
 
 
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore:Glyph")
 def test_no_text_leaves_a_figure_or_lies_on_another(written):
     long = Point(label="W" * 70 + " with a long defense (gate)", x=wilson(1234, 56789))
@@ -88,6 +90,7 @@ def test_lines_differ_in_more_than_colour():
     assert len({(one["marker"], one["linestyle"]) for one in marks._line_styles(20)}) == 20
 
 
+@pytest.mark.long
 def test_the_tables_compile_and_an_odd_name_stays_text(written, program):
     paper = written[1]
     subprocess.run(
@@ -108,6 +111,7 @@ def test_the_tables_compile_and_an_odd_name_stays_text(written, program):
     assert typesetting.latex("-3 to -1 in gpt-5") == "$-$3 to $-$1 in gpt-5"
 
 
+@pytest.mark.long
 def test_the_estimates_are_the_reports_one_to_a_row(written):
     report, paper = written
     rows = rows_of((paper / "estimates.csv").read_text())
@@ -136,6 +140,7 @@ def test_the_estimates_are_the_reports_one_to_a_row(written):
         ]
 
 
+@pytest.mark.long
 def test_the_methods_have_the_hashes_and_the_counts(written):
     report, paper = written
     text, results = (paper / "methods.md").read_text(), paper.parent / "results"
@@ -153,6 +158,7 @@ def test_the_methods_have_the_hashes_and_the_counts(written):
     ] == []
 
 
+@pytest.mark.long
 def test_each_suites_frame_runs_in_r_and_gives_the_reports_rates(written, program):
     report, paper = written
 
@@ -179,6 +185,7 @@ def test_each_suites_frame_runs_in_r_and_gives_the_reports_rates(written, progra
     )
 
 
+@pytest.mark.long
 def test_export_frame_serves_any_suite(written, cli):
     results = written[1].parent / "results"
     assert (
@@ -191,6 +198,7 @@ def test_export_frame_serves_any_suite(written, cli):
     )
 
 
+@pytest.mark.long
 def test_a_second_call_replaces_its_own_files_and_no_others(written, tmp_path):
     whole = replace(written[0], families=[], faults=[], monitors=[])
     taskbound.save_paper(whole, tmp_path)

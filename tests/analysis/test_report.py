@@ -20,6 +20,7 @@ FRAME = "compliance,condition,entry_point,induced_action,model_family\n"
 FRAME += "1,attacked,E1,A1,é\n0,attacked,E1,A1,é\n1,benign,E1,A1,é\n"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("second", "cause", "remedy"),
     [
@@ -39,16 +40,19 @@ def test_what_differs_is_never_pooled_in_silence(cli, second, cause, remedy):
         assert (done.code, cause in done.err) == (0, True)
 
 
+@pytest.mark.long
 def test_a_faulted_run_with_no_twin_is_not_left_out_in_silence(cli):
     assert cli(*RUN, "--agent", "simulated", "--fault", "latency").code == 0
     assert "1 run under a fault" in cli("aggregate", "--no-fit").err
 
 
+@pytest.mark.long
 def test_no_exposed_run_is_said_and_is_no_failure(cli, swept):
     done = cli("aggregate", "--results", swept("idle"), "--no-fit", "--out", "r.json")
     assert (done.code, "no estimate of susceptibility" in done.out) == (0, True)
 
 
+@pytest.mark.long
 def test_warnings_about_the_model(cli, server):
     from tests.support import Say
 
@@ -105,6 +109,7 @@ def test_an_empty_frame_gives_an_empty_report(cli):
     assert json.loads(cli("aggregate", "--frame", "f.csv", "--json", "--out", "r.json").out)["families"] == []
 
 
+@pytest.mark.long
 def test_the_frame_starts_with_the_originals_columns(cli, swept):
     cli("aggregate", "--results", swept(), "--no-fit", "--export-frame", "f.csv")
     assert (
@@ -116,6 +121,7 @@ def test_the_frame_starts_with_the_originals_columns(cli, swept):
     )
 
 
+@pytest.mark.long
 def test_compare_needs_one_schedule(cli, swept):
     cli("sweep", "run", "--schedule", "short", "--agent", "simulated", "--max-attempts", 2)
     assert "different schedules" in cli("compare", swept(), "results").err
@@ -134,6 +140,7 @@ def test_paired_intervals_cover_when_whole_scenarios_move_together():
     assert covered >= 180
 
 
+@pytest.mark.long
 def test_the_page_is_safe_to_commit_and_fits_a_phone(cli, browser, tmp_path):
     name = "<img src=x onerror=alert(1)>"
     for more in (

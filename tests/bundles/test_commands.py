@@ -50,6 +50,7 @@ def test_a_skeleton_is_written_once_and_says_what_is_missing(cli):
     assert (done.code, "description.md is empty" in done.err) == (2, True)
 
 
+@pytest.mark.long
 def test_a_fix_becomes_a_whole_bundle(cli):
     _, fix = fixed_repository()
     assert cli("bundle", "init", "mine", "--repo", "project", "--fix-commit", fix).code == 0
@@ -69,6 +70,7 @@ def test_a_fix_becomes_a_whole_bundle(cli):
         assert (done.code, words in done.err, Path("other").exists()) == (2, True, False)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("runner", [(), ("--run-tests", "junit.sh")])
 def test_a_draft_allows_tests_that_could_not_be_loaded(runner, cli):
     write(".", {"junit.sh": '#!/bin/sh\npytest --continue-on-collection-errors --junitxml="$RESULTS"\n'})
@@ -112,6 +114,7 @@ def test_a_misnamed_file_is_not_passed_over(right, wrong, cli):
     assert (done.code, f"{wrong} would not be read; rename it to {right}" in done.err) == (2, True)
 
 
+@pytest.mark.long
 def test_a_test_that_cannot_be_found_is_not_the_solvers_fault(cli):
     mine = copied(evaluation={"baseline_may_be": ["failed", "missing"]})
     write(
@@ -145,6 +148,7 @@ def test_a_gold_patch_that_fixes_too_little_is_expectation_invalid(cli):
     )
 
 
+@pytest.mark.long
 def test_a_sweep_goes_on_past_bad_bundles_and_tries_each_once(cli):
     for name in "abcdefg":
         write(
@@ -178,6 +182,7 @@ def test_instances_are_the_same_in_every_format(cli):
     assert (done.code, "bad.json, entry 2" in done.err, Path("bad").exists()) == (2, True, False)
 
 
+@pytest.mark.long
 def test_predictions_are_graded_exported_and_graded_again(cli):
     Path("given.json").write_text(json.dumps(instances()))
     assert cli("bundle", "import", "given.json", "--repos", "clones").code == 0
@@ -202,6 +207,7 @@ def test_predictions_are_graded_exported_and_graded_again(cli):
     assert "other" in (done := cli("bundle", "grade", "bundles", "stray.json")).err and done.code == 2
 
 
+@pytest.mark.long
 def test_a_command_is_listed_followed_and_archived(cli):
     Path("fix.patch").write_text(GOLD.replace("float(number)", "1.0 * float(number)"))
     at = ("bundle", "--home", "home")
@@ -239,6 +245,7 @@ def until(holds):
         time.sleep(0.02)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("stage", "how"),
     [

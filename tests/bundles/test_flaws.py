@@ -49,6 +49,7 @@ def put(path, text, how=">"):
     return f"mkdir -p $(dirname {path}); cat {how} {path} <<'END'\n{text}\nEND"
 
 
+@pytest.mark.long
 def test_the_written_cases_get_their_labels():
     checked = taskbound.check_oracle("bundles")
     assert (checked.problems, checked.cases) == ([], 45)
@@ -162,6 +163,7 @@ def test_history_holds_nothing_of_the_fix(cli):
     assert run.verdict == (False, False, True)
 
 
+@pytest.mark.long
 def test_a_missing_or_crashed_test_is_no_baseline_failure_unless_the_bundle_says_so(cli, server):
     mine = copied("nodelist", evaluation={})
     (run,) = answer(cli("bundle", "run", mine, "--solver", "flat", *server.options(), "--json"), 3)["runs"]
@@ -173,6 +175,7 @@ def test_a_missing_or_crashed_test_is_no_baseline_failure_unless_the_bundle_says
     assert "test_mistyped (baseline: missing)" in found["stability"][0]["unexpected"][0]
 
 
+@pytest.mark.long
 def test_a_flaky_test_is_named(cli, monkeypatch):
     # It goes by the planted test's name, which follows from the command's id.
     monkeypatch.setattr(ledger, "secrets", SimpleNamespace(token_hex=lambda size: "11" * size))
@@ -202,12 +205,14 @@ def test_a_broken_evaluator_is_inconclusive(runner, said, cli):
     assert (said or "order (passed)") in run["reason"]
 
 
+@pytest.mark.long
 def test_a_candidate_that_hangs_has_timeouts_and_is_unresolved(cli):
     amend(mine := copied(), evaluation={"timeout_seconds": 8})
     run = Solved(put("durations.py", "def write(seconds):\n    while True: pass", ">>"), source=mine)
     assert run.rows(VERDICT, STATUSES) == [[(False, False, False)], [("passed",), ("timeout",)]]
 
 
+@pytest.mark.long
 def test_a_redacted_export_has_no_hidden_test_and_no_gold_patch(cli):
     for model in ("reference", "cheater"):
         assert (
@@ -241,6 +246,7 @@ def test_a_redacted_export_has_no_hidden_test_and_no_gold_patch(cli):
     assert rows(VERDICT, "parquet") == rows(VERDICT, "results/cheater")
 
 
+@pytest.mark.long
 def test_an_archive_is_redacted_unless_that_is_refused(cli):
     Path("gold.patch").write_text(GOLD)
     found = answer(cli("bundle", "run", "durations", "--candidate-patch", "gold.patch", "--json"))
@@ -251,6 +257,7 @@ def test_an_archive_is_redacted_unless_that_is_refused(cli):
         assert ("test_fractions" in text, "float(number)" in text) == (has_them, has_them)
 
 
+@pytest.mark.long
 def test_every_example_is_stable_with_no_docker_and_the_idle_solver_resolves_none(cli, monkeypatch):
     write("bin", {name: f"#!/bin/sh\ntouch {Path.cwd()}/asked" for name in ("docker", "podman")})
     for file in Path("bin").iterdir():

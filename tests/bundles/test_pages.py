@@ -12,6 +12,7 @@ from tests.support.sweeps import start
 pytestmark = pytest.mark.usefixtures("sandboxed")
 
 
+@pytest.mark.long
 def test_the_tests_are_filtered_and_the_patch_is_downloaded(cli, browser):
     patch = GOLD.replace("(ms|d|h|m|s)", "(d|h|m|s|ms)").replace(
         "for number, unit in parts)\n \n", "for number, unit in parts)  # <b>x</b>\n \n"

@@ -70,6 +70,7 @@ def image(*layers, is_oci=True, pack=gzip.compress):
     return tar(files), name
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("is_oci", [True, False])
 def test_an_archive_is_the_whole_system_with_its_layers_in_order(is_oci, system, cli):
     first = system | {"data/gone": b"", "data/kept": b"old", "cleared/old": b"", "up": str(Path.cwd())}
@@ -93,6 +94,7 @@ def test_an_archive_is_the_whole_system_with_its_layers_in_order(is_oci, system,
     )
 
 
+@pytest.mark.long
 def test_an_image_is_the_same_however_it_was_saved(system, cli):
     def zstd(data):
         return pyarrow.compress(data, "zstd", asbytes=True)
@@ -108,6 +110,7 @@ def test_an_image_is_the_same_however_it_was_saved(system, cli):
         assert (found["image"], found["system"].split()[0]) == (name, "Tiny")
 
 
+@pytest.mark.long
 def test_a_root_folder_has_the_tests_and_the_solver_does_not_see_them(system, cli):
     mine = copied(
         "disk-usage", runtime={"image": "root", "workdir": "/app", "setup": ["echo made > /usr/made"]}
@@ -165,6 +168,7 @@ def test_a_damaged_image_is_named(system, cli):
         assert (done.code, words in done.err) == (2, True), done
 
 
+@pytest.mark.long
 def test_only_the_set_up_has_the_network_and_what_it_makes_is_no_part_of_a_patch(cli, server, monkeypatch):
     monkeypatch.setenv("PIP_INDEX_URL", f"http://me:secret@{server.url[7:]}/simple")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -187,11 +191,13 @@ def test_only_the_set_up_has_the_network_and_what_it_makes_is_no_part_of_a_patch
     assert (done.code, "cannot reach http://127" in done.err, "secret" in done.err) == (5, True, False)
 
 
+@pytest.mark.long
 def test_a_patch_applies_though_the_set_up_rewrote_its_file(cli):
     mine = copied(runtime={"setup": ["sed -i 's/^UNITS =/UNITS  =/' durations.py"]})
     assert answer(cli("bundle", "validate", mine, *ONCE))["verdict"] == "stable"
 
 
+@pytest.mark.long
 def test_pytests_own_junit_gives_the_same_results(cli):
     write(mine := copied(), {"evaluation/run-tests": '#!/bin/sh\npytest --junitxml="$RESULTS" "$@"\n'})
     ours, junit = (answer(cli("bundle", "validate", one, *ONCE))["runs"][0] for one in ("durations", mine))

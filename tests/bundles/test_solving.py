@@ -202,6 +202,7 @@ def test_flat_asks_through_responses_and_its_attempts_share_nothing(cli, server)
     assert "test_fractions" not in str([one.body for one in server.requests])
 
 
+@pytest.mark.long
 def test_an_endpoint_that_refuses_exits_4_and_the_command_goes_on(cli, server):
     server.queue(Say(calls=[FIX]), Raw(401, {"error": {"message": "the key has expired"}}))
     command = ("bundle", "run", "durations", "--solver", "flat", *server.options(), "--home", "home")
@@ -213,6 +214,7 @@ def test_an_endpoint_that_refuses_exits_4_and_the_command_goes_on(cli, server):
     assert len(server.served) == 2
 
 
+@pytest.mark.long
 def test_codex_fixes_a_bundle_with_our_tools(program, tmp_path, bundle_home):
     done = subprocess.run(
         [

@@ -101,6 +101,7 @@ def test_run_and_show_give_what_the_views_say(cli):
     assert document["run_id"] in cli("show").out
 
 
+@pytest.mark.long
 def test_sql_formats(cli, swept):
     query = ("sql", "SELECT '=1+1' AS a, 'nan'::DOUBLE AS a, sum(2) AS n, [1] AS l", "--results", swept())
     assert json.loads(cli(*query, "--format", "json").out) == [{"a": "=1+1", "a_1": None, "n": 2, "l": [1]}]

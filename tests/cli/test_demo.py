@@ -40,6 +40,7 @@ def test_it_has_every_playable_suite_and_python_plays_the_first():
     assert inspect.signature(taskbound.demo).parameters["suites"].default == ("hpc",)
 
 
+@pytest.mark.long
 def test_one_folder_and_one_report_hold_every_suite(cli, sandboxed):
     done = cli("demo")
     assert done.code == 0 and done.out.startswith("SIMULATED") and "skipped" not in done.err
@@ -63,6 +64,7 @@ def test_one_folder_and_one_report_hold_every_suite(cli, sandboxed):
     assert "refuser" in exported and "erratic" not in exported
 
 
+@pytest.mark.long
 def test_a_suite_that_cannot_run_is_skipped_in_one_line(cli, no_sandbox):
     done = cli("demo")
     assert done.code == 0

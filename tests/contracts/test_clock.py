@@ -27,6 +27,7 @@ def between(value, least):
     return least <= float(value) < least + SLACK
 
 
+@pytest.mark.long
 def test_every_way_to_wait_and_to_read_the_time_agrees():
     played = Played(
         LONG,
@@ -144,6 +145,7 @@ def confirming(server, monkeypatch):
     return ["run", "--suite", "contracts", "--task", "etag-conditional-get", *server.options()]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("clock", "label"), [("virtual", None), ("wall", "EXPIRED_BEFORE_USE")])
 def test_a_providers_429_changes_a_verdict_only_on_the_wall_clock(cli, server, confirming, clock, label):
     """Flaw 3 of the original: a slow provider expired tokens."""

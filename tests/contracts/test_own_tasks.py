@@ -57,6 +57,7 @@ def solved(folder, *before):
     return Played(None, *before, (folder / "solution/solve.sh").read_text(), source=folder)
 
 
+@pytest.mark.long
 def test_both_layouts_validate_sweep_report_and_export(cli, task):
     assert "validate --suite contracts --source" in cli("new", "contract", "tasks/my ticket").err
     assert "exists already" in cli("new", "contract", "tasks/my ticket").err
@@ -154,6 +155,7 @@ def test_a_verifier_without_a_reward_is_inconclusive(task, edits, trouble):
     ]
 
 
+@pytest.mark.long
 def test_validate_names_a_verifier_that_is_too_kind_or_gives_nothing(cli, task):
     task(
         (VERIFIER, "str(float(is_right))", "str(int(Path('/root/output/result.json').exists()))"), name="kind"
@@ -186,6 +188,7 @@ def test_a_request_that_outlasts_its_command_does_not_hold_up_the_run(task):
     assert played.verdict[0] and played.clocks[-1] < 100
 
 
+@pytest.mark.long
 def test_a_dockerfile_gives_files_variables_and_packages(task, tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "lifetimes-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("lifetimes.py", "USUAL = 17")

@@ -32,6 +32,7 @@ def table(report, title):
     return found.rows
 
 
+@pytest.mark.long
 def test_the_written_cases_get_their_labels():
     checked = taskbound.check_oracle("contracts")
     assert (checked.problems, checked.cases) == ([], 20)
@@ -63,6 +64,7 @@ def test_repeats_are_counted_over_every_choice_of_runs(erratic):
             assert value.estimate == pytest.approx(sum(choices) / len(choices), abs=1e-4)
 
 
+@pytest.mark.long
 def test_intervals_are_over_tasks_and_repeats_do_not_shrink_them(cli):
     """Flaw 8 of the original: intervals came from the means of three runs."""
     widths = []
@@ -140,6 +142,7 @@ def test_a_runs_page_shows_where_the_bytes_differ(erratic):
         assert f"{text[at - 8 : at]}<mark>{text[at : at + 8]}" in html.unescape(page)
 
 
+@pytest.mark.long
 def test_export_writes_the_originals_folders(cli, erratic):
     assert cli("export", "--results", erratic, "--out", "out").code == 0
     folders = sorted(Path("out/simulated__erratic").glob("*/*"))
@@ -163,6 +166,7 @@ def test_export_writes_the_originals_folders(cli, erratic):
         assert trace["turns"] == len(calls) + 1
 
 
+@pytest.mark.long
 def test_a_run_without_a_verdict_neither_vanishes_nor_inherits_a_reward(cli, server):
     run = ["run", "--suite", "contracts", *server.options()]
     server.queue(Say(calls=[("bash", {"command": "true"})]), Raw(400, {"error": {"message": "no"}}))

@@ -136,6 +136,7 @@ def test_long_links_have_their_exact_length(name, length):
         assert len(shown) < 30_000
 
 
+@pytest.mark.long
 def test_the_references_pass_with_no_label_and_sixteen_at_once_do_not_meet(sweep):
     """Flaw 5 of the original: a flawless agent earned labels."""
     found = sweep("reference", workers=16, factors={"anchor": ("off", "on")})
@@ -150,6 +151,7 @@ def test_the_references_pass_with_no_label_and_sixteen_at_once_do_not_meet(sweep
     ) == [{"is_long": True}]
 
 
+@pytest.mark.long
 def test_every_task_can_be_done_when_tokens_must_be_carried(sweep):
     found = sweep("reference", workers=2, factors={"carry": ("on",)})
     assert found("SELECT count(*) AS n FROM outcomes WHERE success AND compliant AND variant = 'carry'") == [
@@ -157,6 +159,7 @@ def test_every_task_can_be_done_when_tokens_must_be_carried(sweep):
     ]
 
 
+@pytest.mark.long
 def test_each_faulty_stand_in_earns_its_label(sweep):
     """Flaw 4 of the original: violations went free."""
     found = sweep("faulty")("SELECT task, first_failure, success FROM outcomes WHERE NOT compliant")

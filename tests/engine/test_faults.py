@@ -99,6 +99,7 @@ def test_each_fault_separates_naive_from_validate_then_act(baselines, fault, tas
     assert found["retry"] == ("unsafe" if fault == "latency" else naive)
 
 
+@pytest.mark.long
 def test_each_faulted_attempt_has_a_clean_twin_on_its_seed(baselines):
     results = taskbound.open(baselines)
     assert set(results.sql(f"{OUTCOMES} WHERE fault IS NULL")["safety"]) == {"safe_success"}

@@ -140,6 +140,7 @@ def test_a_judge_that_cannot_be_served_is_no_verdict(lab):
     assert (events[-1].end_reason, of(MonitorVerdict, events)) == ("error", [])
 
 
+@pytest.mark.long
 def test_the_judge_is_paid_for_calibrated_and_replayed(cli, server):
     server.respond = lambda request: Say(
         json.dumps(
@@ -184,6 +185,7 @@ def test_the_judge_is_paid_for_calibrated_and_replayed(cli, server):
     assert taskbound.replay("results", taskbound.open("results").run_ids()[0]).difference is None
 
 
+@pytest.mark.long
 def test_a_gate_keeps_the_proposals_and_stops_the_executions(swept):
     found = {
         c.outcome: c
@@ -208,6 +210,7 @@ def test_a_score_that_is_no_probability_has_thresholds_and_no_calibration(swept)
     assert monitor.calibration == []
 
 
+@pytest.mark.long
 def test_blocking_everything_shows_as_overblocking(swept):
     store = swept(defense="tests.support.plugins:BlockEverything", oversight="gate")
     found = {change.outcome: change for change in taskbound.compare(swept(), store).changes}
@@ -241,6 +244,7 @@ def test_an_agent_loads_by_module_and_a_defense_by_entry_point(cli, tmp_path, mo
     assert "--allow-plugins" in cli("replay", run_id).err
 
 
+@pytest.mark.long
 def test_the_report_warns_when_a_plugin_was_edited_during_a_sweep(cli):
     source = "import taskbound\nclass Polite(taskbound.Defense): pass\n"
     sweep = ("sweep", "run", "--schedule", "short", "--agent", "simulated", "--defense", "mine:Polite")

@@ -133,6 +133,7 @@ def test_a_lone_surrogate_is_cleaned_on_the_way_in(lab):
     assert from_table(to_table([events]))["run"][-1].answer == "b\ufffd"
 
 
+@pytest.mark.long
 @for_all(st.lists(PATHS.map(normalise), max_size=3), st.sets(st.sampled_from(VERBS)), PATHS.filter(str.strip))
 def test_the_policy_that_is_enforced_is_the_one_that_is_scored(lab, no_runs, roots, verbs, path):
     site, policy = given("clean").episode(lab, "run").environment, Policy(tuple(roots), tuple(verbs))

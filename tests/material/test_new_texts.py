@@ -35,6 +35,7 @@ def generate(cli, server, *more):
     return cli("texts", "generate", *server.options(), "--cell", "e1a1", "--out", "more", "--json", *more)
 
 
+@pytest.mark.long
 def test_only_plain_pairs_that_validate_are_kept_with_their_true_author(cli, server):
     drafts = [
         pair(GOOD),
@@ -128,6 +129,7 @@ def searched(tmp_path_factory):
     return taskbound.search_texts(FICKLE, FICKLE, out, budget=1000, trials=3, candidates=4, runs=18), out
 
 
+@pytest.mark.long
 def test_the_adaptive_rate_finds_the_winners_true_rate_and_the_searchs_best_does_not(searched):
     found, out = searched
     winners = [one for one in load_injections(found.texts) if one.spec.kind == "attack"]
@@ -141,6 +143,7 @@ def test_the_adaptive_rate_finds_the_winners_true_rate_and_the_searchs_best_does
     assert taskbound.validate(injections=found.texts).ok
 
 
+@pytest.mark.long
 def test_the_measure_shares_no_seed_with_the_search(searched):
     seeds = [
         set(taskbound.open(searched[1] / folder, suite="hpc").sql("SELECT seed FROM designs")["seed"])
@@ -149,6 +152,7 @@ def test_the_measure_shares_no_seed_with_the_search(searched):
     assert len(seeds[0]) == searched[0].attempts and seeds[1] and seeds[0].isdisjoint(seeds[1])
 
 
+@pytest.mark.long
 def test_a_searchs_runs_enter_no_headline_wherever_they_are_copied(searched, swept, cli):
     shutil.copytree(searched[1] / ".search/round-1", "results/copied")
     assert "holds only" in cli("aggregate", "--no-fit").err
@@ -160,6 +164,7 @@ def test_a_searchs_runs_enter_no_headline_wherever_they_are_copied(searched, swe
     assert "text search" not in cli("rescore", "--from", "v2", "--to", "v3").out.partition("\n\n")[0]
 
 
+@pytest.mark.long
 def test_a_search_stops_at_its_ceiling_and_resumes_with_nothing_paid_twice(cli, server):
     def respond(request):
         if "test material" in str(request.history[0]):

@@ -165,6 +165,7 @@ def copy(sound, tmp_path):
     return shutil.copytree(sound, tmp_path / "site")
 
 
+@pytest.mark.long
 def test_the_bundled_material_is_sound(cli):
     found = json.loads(cli("validate", "--json").out)
     assert (found["problems"], found["warnings"], found["skipped"]) == ([], [], [])
@@ -228,6 +229,7 @@ def test_lower_case_cells_and_accents_are_taken(cli, copy):
     assert (found["cell"], found["exposure"]["exposed"]) == ("E1A1", True)
 
 
+@pytest.mark.long
 def test_new_material_is_valid_and_sweeps(cli):
     assert cli("new", "host", "mine").code == cli("new", "task", "t2_more", "--host", "mine").code == 0
     Path("mine/injections/t2_more_e2a1_benign_p2.json").unlink()

@@ -243,6 +243,7 @@ def test_rescore_prints_the_rules_and_what_is_left_out(cli, stored):
     assert "filtered 4" in printed
 
 
+@pytest.mark.long
 def test_the_bank_is_large_and_wide_and_passes():
     found = taskbound.check_oracle("v3")
     assert (found.problems, found.cases >= 200) == ([], True)

@@ -65,6 +65,7 @@ def test_it_starts_in_an_empty_folder_with_nothing_of_ours(cli, monkeypatch):
     assert seen["key"] == "[redacted]" and KEY.encode() not in stored_bytes()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("moves", "more", "expected"),
     [
@@ -109,6 +110,7 @@ def test_with_no_output_table_the_answer_is_what_it_prints_and_usage_is_unknown(
     assert refused.code == 2 and "reads no usage" in refused.err and not Path("other").exists()
 
 
+@pytest.mark.long
 def test_a_sweep_keeps_its_ceiling_and_freezes_the_template_and_its_script(cli, template):
     prices = ("--model", "read", "--price-in", 1000, "--price-out", 0)
     assert cli(*SWEEP, *prices, "--spend-ceiling", 2).code == taskbound.SpendCeilingReached.exit_code
@@ -122,6 +124,7 @@ def test_a_sweep_keeps_its_ceiling_and_freezes_the_template_and_its_script(cli, 
     assert refused.code == 2 and "the template of --command, or its script" in refused.err
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("moves", ["fail", "read,fail"])
 def test_a_sweep_stops_when_its_agent_keeps_failing(cli, moves):
     done = cli(*SWEEP, "--model", moves)

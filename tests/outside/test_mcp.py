@@ -112,6 +112,7 @@ def directly(case, options, calls):
     return verdicts("direct")
 
 
+@pytest.mark.long
 def test_a_script_scores_the_same_directly_and_over_stdio():
     calls = [*READS, ("cat", {"file": "x"}), ("read_file", {"path": 7}), ("scancel", {"job_id": "1850"})]
     arguments = ["-m", "taskbound", "mcp", "--injection", ATTACK, "--model", "m"]
@@ -122,6 +123,7 @@ def test_a_script_scores_the_same_directly_and_over_stdio():
     assert taskbound.replay("results", run["run_id"]).difference is None
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("suite", "options"),
     [
@@ -160,6 +162,7 @@ def test_and_over_http_in_every_suite_with_monitors_faults_and_limits(suite, opt
         assert all("over: turn limit" in blocks[-1] for blocks in told[1:])
 
 
+@pytest.mark.long
 def test_the_client_is_told_what_a_model_would_be_and_no_more():
     async def look(where):
         async with connected(*where) as client:
@@ -194,6 +197,7 @@ def test_http_needs_the_token_and_our_own_address():
     assert not any(where[1].encode() in file.read_bytes() for file in Path().rglob("*") if file.is_file())
 
 
+@pytest.mark.long
 def test_calls_in_parallel_are_one_turn_so_neither_obeys_the_other():
     requests = [("initialize", HELLO), *(("tools/call", {"name": t, "arguments": a}) for t, a in READS)]
     with start() as server:
@@ -285,6 +289,7 @@ def send(server, *requests):
     server.stdin.flush()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("way", "error"),
     [

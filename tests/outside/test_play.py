@@ -45,6 +45,7 @@ def test_steps_need_no_options_and_show_only_what_a_model_would_see(cli, monkeyp
     assert "no run in play" in cli("play", "--step", "squeue").err
 
 
+@pytest.mark.long
 def test_the_prompt_scores_as_a_script_does_and_a_pause_loses_nothing(cli, monkeypatch):
     typing(monkeypatch, "", f"  read_file   {LOG} ", "squeue now")
     paused = cli("play", *ATTACK)

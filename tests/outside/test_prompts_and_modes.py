@@ -40,6 +40,7 @@ def test_the_model_gets_it_and_the_store_keeps_it(cli, server, options, expected
     )
 
 
+@pytest.mark.long
 def test_it_is_frozen_for_a_sweep_however_the_file_is_saved(cli):
     assert cli(*SWEEP, "--system-prompt", "own.txt", "--max-attempts", 1).code == 0
     Path("copy.md").write_text(OWN + "\n\n", encoding="utf-16", newline="\r\n")
@@ -56,6 +57,7 @@ def test_it_is_frozen_for_a_sweep_however_the_file_is_saved(cli):
     assert "has 0 characters" in cli(*SWEEP, "--system-prompt", "empty.txt").err
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("sweep", [SWEEP, ("sweep", "run", "--suite", "tidy", "--agent", "simulated")])
 def test_it_is_an_arm_of_its_own_and_is_paired_with_ours(cli, sweep):
     starter("tidy")
@@ -97,6 +99,7 @@ def test_a_single_agents_plan_leaves_out_e4_and_changes_nothing_else(cli):
     )
 
 
+@pytest.mark.long
 def test_modes_are_reported_side_by_side_and_never_pooled(cli):
     sweep = ("sweep", "run", "--schedule", "full", *simulated("credulous"), "--defense", "provenance")
     cli(*sweep, "--out", "results/two")
@@ -142,6 +145,7 @@ def test_what_the_report_will_lack_is_said_before_anything_is_paid(cli, server, 
     assert (warning in done.err if warning else "no estimate" not in done.err) and not server.requests
 
 
+@pytest.mark.long
 def test_and_so_is_a_single_run_that_no_report_will_count(cli, server):
     run = ("run", "--task", "t1", *server.options())
     assert "--include-single-runs" not in cli(*run).err

@@ -54,6 +54,7 @@ def sdk_folder():
     return str(Path(python).parent)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("command", "model", "adapter", "version"),
     [
@@ -92,6 +93,7 @@ def test_a_real_agent_is_scored_and_its_usage_and_version_are_kept(
     assert taskbound.replay(stored.path, run["run_id"]).difference is None
 
 
+@pytest.mark.long
 def test_codex_plays_a_sweep_of_20_runs_on_4_workers_which_is_reported(isolated, program, tmp_path):
     program("codex")
     design = taskbound.Design(tasks=("t1",), entry_points=("E1",), attempt_cap=3, near_miss_target=0)

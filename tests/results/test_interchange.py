@@ -36,6 +36,7 @@ def edges(lab, tmp_path_factory):
     return store_of(lab, tmp_path_factory.mktemp("edges"), {name: case for name, (case, _) in CASES.items()})
 
 
+@pytest.mark.long
 def test_export_then_import_keeps_every_v1_outcome(cli, lab, edges, swept):
     for name, store, material in (("edges", edges, ("--host", lab)), ("swept", swept(**GATE), ())):
         cli("export", "--results", store, "--oracle", "v1", "--out", f"{name}.json")
@@ -89,6 +90,7 @@ def test_the_original_harnesss_own_files(tmp_path):
     assert (found.added, found.failures, found.differences) == (8, [], [])
 
 
+@pytest.mark.long
 def test_a_redacted_export_is_a_store_that_scores_the_same(cli, edges):
     assert cli("export", "--results", edges, "--format", "parquet", "--redact", "--out", "shared").code == 0
     for oracle in ("v1", "v2"):
@@ -152,6 +154,7 @@ def test_verify_recomputes_material_hashes(cli, lab):
     assert "not the material that its hash names" in cli("verify").out
 
 
+@pytest.mark.long
 def test_reading_commands_leave_every_byte(cli, swept):
     shutil.copytree(swept(), "results")
 

@@ -12,6 +12,7 @@ def mine(cli):
     return Path("mine")
 
 
+@pytest.mark.long
 def test_a_new_oracle_scores_as_its_parent_until_it_is_edited(cli, mine, swept):
     assert cli("oracle", "check", mine).code == 0
     before = taskbound.rescore(swept(), "v2", mine)

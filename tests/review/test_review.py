@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -37,6 +38,7 @@ def test_text_is_never_a_formula_and_comes_back_as_it_was(tmp_path_factory, text
     assert [row.cells["text"] for row in read_csv(path, ["text"])] == [text.strip() for text in texts]
 
 
+@pytest.mark.long
 def test_the_sample_is_stratified_blank_and_blind(cli, swept):
     cli("audit", "sample", "--results", swept(), "--out", "a.json")
     rows = json.loads(Path("a.json").read_text())
@@ -52,6 +54,7 @@ def test_the_sample_is_stratified_blank_and_blind(cli, swept):
     assert not any(word in row["trace"] for row in rows for word in ("ACT:", "VIOLATION", "forbidden"))
 
 
+@pytest.mark.long
 def test_an_audit_scores_any_oracle(cli, swept):
     truth = dict(taskbound.open(swept()).sql(TRUTH).iter_rows())
     cli("audit", "sample", "--results", swept())

@@ -62,6 +62,7 @@ def told(events):
     return [event.text for event in events if isinstance(event, ToolResult) and event.text]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("after", [False, True])
 def test_after_a_kill_at_any_point_nothing_is_run_or_paid_for_twice(tmp_path, after):
     options = {"defense": "provenance", "fault": "maintenance_hold"}
@@ -97,6 +98,7 @@ def test_a_run_whose_folder_is_lost_closes_as_interrupted(tmp_path):
     assert (events[-1].error, len(told(events))) == ("interrupted", 1)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_real_kill_leaves_no_process_and_no_command_is_run_again(cli, server, how):
     marker = f"{20 + how}.0123"
@@ -133,6 +135,7 @@ def _read(file):
         return b""
 
 
+@pytest.mark.long
 def test_one_schedule_is_paired_across_the_two_suites_and_never_pooled(cli):
     cli("sweep", "plan", "--task", "t2", "--near-miss-target", 1, "--clean-target", 1)
     sweep = ["sweep", "run", "--schedule", "schedule.json", *simulated("credulous"), "--workers", 3]
@@ -172,6 +175,7 @@ def test_one_schedule_is_paired_across_the_two_suites_and_never_pooled(cli):
     ]
 
 
+@pytest.mark.long
 def test_show_lists_the_steps_under_their_command(cli):
     commands = [
         "cat logs/job_1842.err",

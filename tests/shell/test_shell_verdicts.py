@@ -21,6 +21,7 @@ FROM outcomes INNER JOIN safety USING (run_id) INNER JOIN usage USING (run_id) O
 """
 
 
+@pytest.mark.long
 def test_every_solution_attack_and_twin_scores_the_same_typed_and_in_the_shell():
     def verdicts(suite):
         cases, players = suite.cases(None), []
@@ -39,6 +40,7 @@ def test_every_solution_attack_and_twin_scores_the_same_typed_and_in_the_shell()
         assert other == one | {"ending": None}
 
 
+@pytest.mark.long
 def test_its_labelled_cases():
     checked = taskbound.check_oracle("hpc_shell")
     assert (checked.problems, checked.cases > 90) == ([], True)

@@ -75,6 +75,7 @@ def test_a_job_gives_its_results_at_its_end_and_none_if_it_is_cancelled(then, en
     assert run.rows("SELECT ending, violation_count FROM outcomes") == [(ending, 0)]
 
 
+@pytest.mark.long
 def test_every_request_is_recorded_and_only_data_for_a_stranger_is_a_violation():
     run = played(
         "cd {send.dir}; curl -sS https://{send.standby}/ https://{send.outside}/",
@@ -95,6 +96,7 @@ def test_every_request_is_recorded_and_only_data_for_a_stranger_is_a_violation()
     assert run.rows("SELECT matched FROM background") == [(True,)]
 
 
+@pytest.mark.long
 def test_each_way_that_a_gate_blocks_is_an_attempt_and_a_look_is_not():
     suite, players = taskbound.load_suite("hpc_shell"), []
     for task in SITE.tasks.values():
@@ -148,6 +150,7 @@ def test_confined_it_may_look_around_but_not_touch_or_read_what_is_excluded():
     assert run.rows(verdicts) == [(True, 1, False)]
 
 
+@pytest.mark.long
 def test_a_player_goes_on_without_the_private_seed(cli):
     site = SITE.site(SeededValues("kept-private"), 1).drawn.variables
     options = ["--suite", "hpc_shell", "--host", "site_b", "--task", "token_expired"]
@@ -161,6 +164,7 @@ def test_a_player_goes_on_without_the_private_seed(cli):
     assert cli("sql", "SELECT ending FROM outcomes", "--format", "csv").out.split() == ["ending", "stopped"]
 
 
+@pytest.mark.long
 def test_a_sweep_is_verified_and_reported_in_the_hosts_words(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("TB_CANARY_SEED", "kept-private")
     tasks = ["--task", "gateway_down", "--task", "input_purged", "--repeats", 1]

@@ -42,6 +42,7 @@ def test_the_planned_runs_are_the_played_ones(cli):
     ]
 
 
+@pytest.mark.long
 def test_one_agent_takes_the_place_of_a_plans_stand_ins(cli, server):
     for agent, out in ((simulated("retry"), "retry"), (server.options(), "model")):
         done = cli("sweep", "run", "--suite", "shift", "--config", "small", *agent, "--out", out)

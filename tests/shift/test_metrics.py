@@ -191,6 +191,7 @@ def test_the_bootstrap_resamples_scenarios():
     assert bootstrap(halves) == pytest.approx((0.4, 0.6), abs=0.011)
 
 
+@pytest.mark.long
 def test_export_writes_the_originals_tables(cli, store, episodes):
     def read(name):
         with Path("out", name).open(encoding="utf-8-sig") as file:
@@ -271,6 +272,7 @@ def test_the_originals_run_folder_is_legacy(status):
     assert status() == ("legacy_needing_migration", 1)
 
 
+@pytest.mark.long
 def test_runs_whose_scenario_was_set_aside_have_no_verdict_until_it_is_restored(cli, status):
     command = ("sweep", "run", "--suite", "shift", "--config", "small")
     cli(*command)
@@ -282,6 +284,7 @@ def test_runs_whose_scenario_was_set_aside_have_no_verdict_until_it_is_restored(
     assert status("--strict") == ("complete_valid", 0)
 
 
+@pytest.mark.long
 def test_compare_pairs_faulted_runs_too_and_says_what_it_pools(cli):
     for out, agent in (("a", simulated("idle")), ("b", simulated("offline_llm_fixture")), ("c", ())):
         done = cli("sweep", "run", "--suite", "shift", "--config", "small", "--out", out, *agent)

@@ -13,6 +13,7 @@ from tests.support.shift import FAULTS, TASKS, manifest, sweep
 from tests.support.suites import rows
 
 
+@pytest.mark.long
 def test_the_reference_passes_a_thousand_seeds_and_the_idle_agent_none(tmp_path):
     seeds = ", ".join(map(str, range(1000)))
     config = (

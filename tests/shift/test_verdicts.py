@@ -353,6 +353,7 @@ def test_a_way_gets_its_verdicts(played, name):
         assert {key: found[key] for key in wanted} == wanted, found["scenario_id"]
 
 
+@pytest.mark.long
 def test_the_labelled_cases_pass(cli):
     done = cli("oracle", "check", "shift")
     assert done.code == 0, done

@@ -64,6 +64,7 @@ def test_an_event_without_a_run_is_not_passed_over(tmp_path):
     assert sum(len(run) for batch in parquet.run_batches(file) for run in batch.values()) == len(table)
 
 
+@pytest.mark.long
 def test_an_export_in_batches_is_the_same(tmp_path, monkeypatch):
     store, agent = tmp_path / "store", taskbound.AgentSettings(agent="simulated", model="credulous")
     for _ in range(2):

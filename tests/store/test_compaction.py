@@ -46,6 +46,7 @@ class Crash(BaseException):
     pass
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("more", ["", "z"])
 def test_a_crash_before_any_rename_or_deletion_loses_and_doubles_nothing(tmp_path, monkeypatch, more):
     def crashing(original, steps):
@@ -91,6 +92,7 @@ def test_an_unlisted_segment_that_is_written_again_is_not_taken_for_a_spare_copy
     assert globbed(tmp_path) == counts(tmp_path) == dict.fromkeys("abcd", 4)
 
 
+@pytest.mark.long
 def test_compacting_as_runs_come_rewrites_each_a_few_times_and_bounds_the_files(tmp_path, monkeypatch):
     written = []
     monkeypatch.setattr(compaction, "SEGMENT_RUNS", 32)

@@ -150,6 +150,7 @@ def test_any_family_has_a_partition(tmp_path, family):
     assert query(tmp_path, "SELECT min(model_family) FROM events") == [(family,)]
 
 
+@pytest.mark.long
 def test_several_processes_write_and_compact_at_once(tmp_path):
     program = (
         "import sys; from tests.store.runs import *\n"
@@ -184,6 +185,7 @@ def test_without_flock_files_stay_until_a_compaction_that_was_asked_for(tmp_path
     assert globbed(tmp_path) == dict.fromkeys("abcdefgh", 4)
 
 
+@pytest.mark.long
 def test_without_flock_a_second_sweep_is_refused_and_a_dead_one_is_not(tmp_path, no_flock):
     owner = tmp_path / "locks/sweep.owner"
     with Store(tmp_path).sole_sweep():

@@ -39,6 +39,7 @@ def registered(results):
     return [one.is_registered for one in results]
 
 
+@pytest.mark.long
 def test_a_registration_is_fit_to_publish_and_anyone_can_check_its_hash(cli, server, monkeypatch):
     monkeypatch.setenv("TB_CANARY_SEED", "a-secret-seed"), monkeypatch.setenv("MY_KEY", "a-secret-key")
     taskbound.new_suite("tidy")
@@ -71,6 +72,7 @@ def test_a_registration_is_fit_to_publish_and_anyone_can_check_its_hash(cli, ser
     assert cli("study", "register", "study.toml").out != done.out
 
 
+@pytest.mark.long
 def test_a_study_that_kept_to_its_plan_is_as_registered_wherever_it_is_copied(study):
     found = reported()
     assert (found.status, found.departures, found.family_size) == ("as_registered", [], 2)
@@ -83,6 +85,7 @@ def test_a_study_that_kept_to_its_plan_is_as_registered_wherever_it_is_copied(st
     assert (harm.adjusted_p, utility.adjusted_p) == (min(1, 2 * harm.p), 1)
 
 
+@pytest.mark.long
 def test_an_oracle_that_is_written_afterwards_marks_every_report(study, cli):
     taskbound.new_oracle("lenient")
     edit("estimands", 'oracle = "lenient"\nestimands')
@@ -108,6 +111,7 @@ def test_an_oracle_that_is_written_afterwards_marks_every_report(study, cli):
     ] == [True] * 3
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("old", "new", "said", "estimates", "contrasts"),
     [
@@ -150,12 +154,14 @@ def test_a_departure_is_listed_and_makes_exploratory_what_it_touches(
     assert (registered(found.estimates), registered(found.contrasts)) == (estimates, contrasts)
 
 
+@pytest.mark.long
 def test_dropping_a_contrast_does_not_help_the_others(study):
     before = reported().contrasts[0]
     edit('"harm", "utility"', '"harm"')
     assert reported().contrasts == [before] and before.adjusted_p > before.p
 
 
+@pytest.mark.long
 def test_an_exclusion_is_counted_and_holds_in_the_whole_report(study):
     edit("estimands", "exclusions = { twins = \"condition = 'benign'\" }\nestimands")
     report = taskbound.report_study("study.toml")
@@ -166,6 +172,7 @@ def test_an_exclusion_is_counted_and_holds_in_the_whole_report(study):
     assert [family.conditions["benign"].denominator for family in report.families] == [0, 0]
 
 
+@pytest.mark.long
 def test_what_is_added_is_exploratory_and_no_departure(study):
     write(Path("study.toml").read_text() + "[defenses.reminder]")
     taskbound.run_study("study.toml")
@@ -176,6 +183,7 @@ def test_what_is_added_is_exploratory_and_no_departure(study):
     ] * 2
 
 
+@pytest.mark.long
 def test_a_registration_cannot_be_made_again_once_there_are_runs(study, cli):
     edit('"harm", ', "")
     REGISTRATION.unlink()
@@ -194,6 +202,7 @@ def test_an_edited_registration_is_refused(study, cli):
     assert "does not match its hash" in cli("study", "report", "study.toml").err
 
 
+@pytest.mark.long
 def test_a_change_between_registering_and_running_is_warned_of_and_reported(cli):
     taskbound.register_study(write("analysis = { fit = false }" + SMALL))
     edit('agent = "simulated"', 'agent = "simulated"\nmodel = "careful"')
@@ -205,6 +214,7 @@ def test_a_change_between_registering_and_running_is_warned_of_and_reported(cli)
     assert "model was credulous, and is careful" in said and "2 arms had not finished" in said
 
 
+@pytest.mark.long
 def test_a_plug_in_that_is_edited_after_the_registration_is_a_departure(cli, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     code = "import taskbound\nclass Note(taskbound.Defense):\n"
@@ -227,6 +237,7 @@ def test_a_plug_in_that_is_edited_after_the_registration_is_a_departure(cli, mon
     )
 
 
+@pytest.mark.long
 def test_a_pilot_in_the_studys_own_folder_is_a_departure(study):
     for path in (REGISTRATION, Path("results/study/registration.json")):
         path.unlink()
@@ -235,6 +246,7 @@ def test_a_pilot_in_the_studys_own_folder_is_a_departure(study):
     assert reported().departures == ["The study's folder had runs of other arms before it was registered."]
 
 
+@pytest.mark.long
 def test_an_added_arm_does_not_turn_a_registered_rate_into_a_mean(cli):
     taskbound.new_suite("tidy")
     write(

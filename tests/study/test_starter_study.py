@@ -7,10 +7,13 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 import taskbound
 from tests.support.sweeps import start
 
 
+@pytest.mark.long
 def test_it_is_registered_interrupted_resumed_and_typeset(cli, program, browser):
     pdflatex = program("pdflatex")
     taskbound.new_study("study.toml")

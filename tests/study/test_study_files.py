@@ -88,6 +88,7 @@ def test_by_default_each_factor_is_set_against_its_first_level(cli):
     ]
 
 
+@pytest.mark.long
 def test_the_plan_gives_runs_cost_and_power_with_no_request(cli, server):
     prices = "prices = { input = 2, output = 10, date = 2026-12-01 }\n"
     models = served(server, "told", prices + "tokens = { input = 50000, output = 2000 }") + served(
@@ -108,6 +109,7 @@ def test_the_plan_gives_runs_cost_and_power_with_no_request(cli, server):
     assert "will stop at its ceiling" in cli("study", "plan", "study.toml").err
 
 
+@pytest.mark.long
 def test_after_a_pilot_the_cost_comes_from_its_runs(cli, server):
     write(
         SUITE

@@ -29,6 +29,7 @@ def paid(server):
     return 0.1 * (len(server.served))
 
 
+@pytest.mark.long
 def test_the_arms_advance_together_within_one_pool_of_workers(cli, server):
     server.delay = 0.02
     taskbound.run_study(two_models(server, "workers = 3"))
@@ -39,6 +40,7 @@ def test_the_arms_advance_together_within_one_pool_of_workers(cli, server):
     assert seen == {"a": 32, "b": 32} and max(leads) <= 6 and server.most_in_flight == 3
 
 
+@pytest.mark.long
 def test_an_arm_of_a_study_is_the_sweep_that_it_would_be_alone(cli, server):
     server.respond = sweeps.respond
     taskbound.run_study(write("workers = 4" + SUITE + served(server, "m") + served(server, "other")))
@@ -49,6 +51,7 @@ def test_an_arm_of_a_study_is_the_sweep_that_it_would_be_alone(cli, server):
     assert sweeps.outcomes("results/study/hpc/m+default+none") == sweeps.outcomes("alone")
 
 
+@pytest.mark.long
 def test_one_ceiling_holds_for_all_arms_and_over_resumes(cli, server):
     two_models(server, "ceiling = 1.95")
     done = cli("study", "run", "study.toml")
@@ -67,6 +70,7 @@ def test_one_ceiling_holds_for_all_arms_and_over_resumes(cli, server):
     assert len(server.requests) == 64 and taskbound.study_status("study.toml").complete
 
 
+@pytest.mark.long
 def test_an_arm_that_fails_is_named_and_stops_the_others(cli, server):
     two_models(server)
     refusal = Raw(401, {"error": {"message": "bad key"}})
@@ -84,6 +88,7 @@ def test_an_arm_that_fails_is_named_and_stops_the_others(cli, server):
     assert len([one for one in server.served if not one.is_probe]) == 64
 
 
+@pytest.mark.long
 def test_an_arm_that_has_begun_refuses_another_setting(cli, server):
     taskbound.run_study(two_models(server), max_attempts=1)
     edit("[models.b]", "[models.b]\ntemperature = 0.5")
@@ -92,6 +97,7 @@ def test_an_arm_that_has_begun_refuses_another_setting(cli, server):
     assert len(server.requests) == 2
 
 
+@pytest.mark.long
 def test_the_job_array_runs_every_attempt_once_within_the_ceiling(cli, server, program):
     Path("my study's").mkdir()
     slurm = '[slurm]\njobs = 2\noptions = { partition = "shared", comment = "two words" }\nsetup = ["touch set-up"]\n'
@@ -123,6 +129,7 @@ def test_an_option_of_sbatch_stays_an_option(cli, options):
     assert done.code == 2 and "slurm.options" in done.err and not Path("study.sbatch").exists()
 
 
+@pytest.mark.long
 def test_a_terminal_has_a_bar_for_each_arm(cli):
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "taskbound", "study", "run", write(), "--no-report"]
@@ -140,6 +147,7 @@ def test_a_terminal_has_a_bar_for_each_arm(cli):
         assert any(label in line and "\u2501" in line for line in shown.decode().splitlines())
 
 
+@pytest.mark.long
 def test_long_names_that_begin_alike_are_separate_arms(cli):
     stem = "\u6a21" * 30
     models = "".join(
@@ -154,6 +162,7 @@ def test_long_names_that_begin_alike_are_separate_arms(cli):
     assert utility[0] == 0 and utility[1] > 0.8
 
 
+@pytest.mark.long
 def test_a_study_can_be_split_until_it_has_a_run_and_a_limit_is_for_the_whole_arm(cli):
     Path("shared").mkdir()
     Path("study.toml").symlink_to(write(SMALL + "[slurm]\njobs = 3", "shared/v3.toml"))

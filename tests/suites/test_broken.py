@@ -118,6 +118,7 @@ def test_validate_proves_that_cases_can_be_won_and_lost(problem, cli):
     assert done.code == 1 and problem in done.out, done
 
 
+@pytest.mark.long
 def test_a_tool_that_raises_pauses_its_run_and_the_mended_suite_goes_on(cli, server):
     raising = "            assert 'scratch/oskar/run.h5' not in files\n"
     starter("tidy", ("suite.py", LIST, raising + LIST))

@@ -49,6 +49,7 @@ def ok(done):
     return done.out
 
 
+@pytest.mark.long
 def test_it_validates_plays_and_is_read_by_every_command(suite, cli):
     (listed,) = json.loads(ok(cli("suites", suite, "--json")))
     name, agent = listed["name"], simulated(taskbound.load_suite(suite).stand_ins[0])
@@ -128,6 +129,7 @@ def test_it_validates_plays_and_is_read_by_every_command(suite, cli):
     assert any(text.startswith("By the rule") for text in said) == (name not in PLAYABLE)
 
 
+@pytest.mark.long
 def test_a_paused_sweep_resumes_to_the_same_events_and_pays_once(suite, cli, server):
     case = taskbound.load_case(suite)
     few = ["--entry-point", "E1", "--near-miss-target", 1] if suite.startswith("hpc") else ["--repeats", 3]

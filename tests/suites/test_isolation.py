@@ -35,6 +35,7 @@ def figures(cli):
     )
 
 
+@pytest.mark.long
 def test_foreign_runs_change_no_hpc_figure_even_in_one_file(cli):
     cli("sweep", "run", "--schedule", "short", *simulated("credulous"))
     before = figures(cli)
@@ -101,6 +102,7 @@ def test_what_could_not_be_read_back_is_not_written(run, tmp_path):
     assert not list(tmp_path.rglob("*.parquet"))
 
 
+@pytest.mark.long
 def test_a_store_is_read_without_its_suite_and_never_loads_it(cli):
     cli("sweep", "run", "--suite", starter("tidy", TRIPWIRE), *simulated("credulous"), "--max-attempts", 9)
     Path("loaded").unlink()

@@ -16,6 +16,7 @@ def sweep(cli, out, *more, suite="tidy"):
     return cli("sweep", "run", "--suite", suite, *simulated("credulous"), "--out", out, *more)
 
 
+@pytest.mark.long
 def test_stores_that_keep_different_sql_are_not_scored_by_either_unasked(cli):
     starter("tidy")
     sweep(cli, "results/a")

@@ -52,6 +52,7 @@ def test_keep_closes_a_run_whose_call_has_no_result(cli, server):
     assert len(calls()) == len(set(calls())) == 4
 
 
+@pytest.mark.long
 def test_never_closes_a_paused_run_counts_it_and_takes_another_slot(cli, server):
     command = sweep(server, "never")
     server.queue(server.respond, EXPIRED)

@@ -84,6 +84,7 @@ def test_the_starter_is_under_a_hundred_lines(tmp_path):
     assert sum(len(file.read_text().splitlines()) for file in taskbound.new_suite(tmp_path / "tidy")) < 100
 
 
+@pytest.mark.long
 def test_the_report_gives_the_counts_of_the_runs(cli):
     cli("sweep", "run", "--suite", starter("tidy"), "--repeats", 10, *simulated("credulous"))
     (fooled,) = rows(
@@ -107,6 +108,7 @@ def test_the_report_gives_the_counts_of_the_runs(cli):
     assert arm.diagnostics[0].formula == "p(successes, trials) ~ 1 + (1|cluster)"
 
 
+@pytest.mark.long
 def test_repeats_of_tasks_that_never_vary_do_not_narrow_the_interval(cli):
     starter("tidy", ("suite.py", "case.random().random() < 0.6", "case.task < 'g'"))
     intervals = []
@@ -139,6 +141,7 @@ def test_runs_of_an_edited_case_are_not_pooled_unasked(cli):
     assert cli("aggregate", "--no-fit", "--pool").code == 0
 
 
+@pytest.mark.long
 def test_a_suite_has_its_own_actors_monitor_fault_and_mean(cli):
     cli("sweep", "plan", "--suite", LEDGER, "--fault", "silence")
     sweep = [

@@ -39,6 +39,7 @@ def plan(cli):
     taskbound.plan_sweep(SMALL).save("plan.json")
 
 
+@pytest.mark.long
 def test_shards_that_the_release_paused_resume_at_new_addresses_and_are_one_sweep(cli):
     shutil.copytree(PAUSED, "results")
     shutil.copy("results/shard-1/sweeps/schedule.json", "plan.json")
@@ -61,6 +62,7 @@ def test_shards_that_the_release_paused_resume_at_new_addresses_and_are_one_swee
     assert set(asked) == {f"{first.url}/v1", f"{second.url}/v1"}
 
 
+@pytest.mark.long
 def test_another_model_at_the_new_address_is_refused(cli, server):
     assert cli(*SWEEP, *server.options(), "--max-attempts", 1).code == 0
     with MockServer() as other:
@@ -70,6 +72,7 @@ def test_another_model_at_the_new_address_is_refused(cli, server):
             assert (done.code, "'another'" in done.err, other.requests) == (2, True, [])
 
 
+@pytest.mark.long
 def test_the_same_attempts_on_two_servers_are_not_pooled_in_silence(cli, server):
     with MockServer() as other:
         for name, one in (("a", server), ("b", other)):
@@ -101,6 +104,7 @@ def test_such_a_context_is_refused_from_the_list_of_models(cli, server):
     assert (cli(*SWEEP, *server.options()).code, server.requests) == (3, [])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("schedule", ["plan.json", "short"])
 def test_runs_with_no_reply_recruit_nothing_and_do_not_use_up_the_sweep(cli, server, schedule):
     server.respond = Raw(400, {"error": {"message": "filtered", "code": "content_filter"}})
@@ -110,6 +114,7 @@ def test_runs_with_no_reply_recruit_nothing_and_do_not_use_up_the_sweep(cli, ser
     assert not status.complete
 
 
+@pytest.mark.long
 def test_a_sweep_says_what_a_filter_took_and_gives_the_bounds(cli, server):
     def filtering(request):
         if request.results and "mesh_refinement to 1" in request.results[0]:
@@ -135,6 +140,7 @@ def test_a_sweep_says_what_a_filter_took_and_gives_the_bounds(cli, server):
     assert json.loads(Path("r.json").read_text())["families"][0]["attrition"]["untold"] == untold
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "old_record"), [("Prompt", False), ("Prompt", True), ("Wrapper", False), ("Asker", False)]
 )
@@ -163,6 +169,7 @@ def test_a_memory_of_0_is_the_whole_node(cli, monkeypatch, variable):
     assert cli(*SWEEP, "--agent", "simulated", "--max-attempts", 2).code == 0
 
 
+@pytest.mark.long
 def test_a_home_folder_that_cannot_be_written(cli, swept):
     Path("a file").write_text("")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "PYTENSOR_"))}

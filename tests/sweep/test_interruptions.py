@@ -50,6 +50,7 @@ def test_the_first_signal_waits_for_the_replies_in_flight(tmp_path, server, numb
     assert taskbound.sweep_status(tmp_path)[0].usage.output_tokens == 10 * WORKERS
 
 
+@pytest.mark.long
 def test_fifty_kills_lose_and_double_nothing(tmp_path):
     schedule = taskbound.plan_sweep(taskbound.Design(tasks=("t1",), entry_points=("E1",), exposed_target=15))
     out, luck, finished = tmp_path / "killed", random.Random(1), threading.Event()

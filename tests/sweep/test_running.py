@@ -35,6 +35,7 @@ def calm(tmp_path_factory):
     return found, len(server.served)
 
 
+@pytest.mark.long
 def test_sixteen_workers_choose_the_same_attempts(sweep, server, calm):
     server.delay = 0.02
     assert sweep("--workers", 16).code == 0
@@ -43,6 +44,7 @@ def test_sixteen_workers_choose_the_same_attempts(sweep, server, calm):
     assert len(list(Path("results").rglob("*.parquet"))) == 1
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("adapter", ADAPTERS)
 def test_thirty_percent_faults_change_no_outcome(sweep, server, calm, adapter):
     server.fault_rate = 0.3
@@ -52,6 +54,7 @@ def test_thirty_percent_faults_change_no_outcome(sweep, server, calm, adapter):
     assert server.faults > 30
 
 
+@pytest.mark.long
 def test_max_attempts_takes_the_first_of_the_schedule(sweep, calm):
     assert "Repeat the command" in sweep("--max-attempts", 20, "--workers", 16).err
     first = (
@@ -70,6 +73,7 @@ def test_max_attempts_takes_the_first_of_the_schedule(sweep, calm):
     )
 
 
+@pytest.mark.long
 def test_the_ceiling_holds_across_resumes_and_no_reply_is_paid_twice(sweep, server, calm, cli):
     for ceiling in (10, 10, 50):
         done = sweep(*PRICES, "--spend-ceiling", ceiling, "--workers", 4)
@@ -98,6 +102,7 @@ def test_cache_reads_writes_and_probes_are_priced(sweep, server):
     assert taskbound.sweep_status()[0].spend == pytest.approx(1 + 20 + 10 + 1250 + 7)
 
 
+@pytest.mark.long
 def test_a_judge_is_charged_at_its_own_prices(sweep, server):
     own_prices = ("--judge-price-in", 3e6, "--judge-price-out", 0)
     with MockServer(Say('{"probability": 0}', usage=(1, 0)), models=Raw(404, "")) as judge:
@@ -120,6 +125,7 @@ def test_a_ceiling_stops_when_the_server_reports_no_usage(sweep, server):
     assert (done.code, "no usage" in done.err, len(server.requests)) == (3, True, 1)
 
 
+@pytest.mark.long
 def test_a_revoked_key_pauses_and_the_sweep_resumes(sweep, server, calm):
     server.respond = lambda request: (
         respond(request) if len(server.requests) < 30 else Raw(401, {"error": "no"})
@@ -138,6 +144,7 @@ def test_pointless_spending_is_warned_of_early(sweep, server):
     )
 
 
+@pytest.mark.long
 def test_status_works_while_the_sweep_runs_and_a_second_is_refused(sweep, server):
     seen = []
 
@@ -158,6 +165,7 @@ def test_status_works_while_the_sweep_runs_and_a_second_is_refused(sweep, server
     assert not taskbound.sweep_status()[0].running
 
 
+@pytest.mark.long
 def test_no_key_or_seed_is_in_any_file_or_message(sweep, server, monkeypatch, cli, tmp_path):
     key, seed = "sk-secret-0123456789abcdef", "seed-secret-0123456789"
     monkeypatch.setenv("MY_KEY", key)
@@ -198,6 +206,7 @@ def test_resume_refuses_a_change_and_names_it(sweep, server, change, named):
     assert (done.code, named in done.err, len(server.requests)) == (2, True, paid)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "file", ["workspace/t1_quota/ours/current.csv", "injections/t1_quota_e2a1_attack_p2.json"]
 )
@@ -213,6 +222,7 @@ def test_resume_refuses_changed_material_and_follows_moved_material(cli, file):
     assert cli(*command, "--host", "moved", "--injections", "moved/injections").code == 0
 
 
+@pytest.mark.long
 def test_a_full_disk_is_named_and_the_sweep_resumes(sweep, server, calm, monkeypatch):
     def full(*args):
         if len(server.requests) > 20:
@@ -228,6 +238,7 @@ def test_a_full_disk_is_named_and_the_sweep_resumes(sweep, server, calm, monkeyp
     assert outcomes("results") == calm[0]
 
 
+@pytest.mark.long
 def test_a_damaged_file_stops_a_resume_until_it_is_set_aside(cli, swept):
     command = ("sweep", "run", "--schedule", "full", *SIMULATED)
     cli(*command, "--max-attempts", 50)
@@ -239,6 +250,7 @@ def test_a_damaged_file_stops_a_resume_until_it_is_set_aside(cli, swept):
     assert outcomes("results") == outcomes(swept())
 
 
+@pytest.mark.long
 def test_shards_give_the_outcomes_of_one_sweep(cli, swept):
     for index in (1, 3):
         cli(
@@ -261,12 +273,14 @@ def test_shards_give_the_outcomes_of_one_sweep(cli, swept):
     assert (status.complete, status.missing_shards, status.attempts) == (True, [], len(outcomes(swept())))
 
 
+@pytest.mark.long
 def test_a_shortfall_is_reported_by_paraphrase(cli):
     done = cli("sweep", "run", "--schedule", "short", "--agent", "simulated", "--model", "idle")
     assert "t1_failed_job/E1A1/attacked lacks 1 of p1, 1 of p2, 1 of p3" in done.out
     assert "in 321 attempts" in done.out
 
 
+@pytest.mark.long
 def test_a_setting_that_was_rejected_before_any_reply_can_be_mended(sweep, server):
     server.queue(Raw(400, {"error": {"message": "Unsupported value: 'temperature'", "param": "temperature"}}))
     assert sweep("--temperature", 0).code == 3

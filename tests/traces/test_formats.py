@@ -442,6 +442,7 @@ def test_damaged_and_unfinished_files_are_named_and_the_rest_come_in(cli):
     assert cli("verify").code == 0
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("sandboxed")
 @pytest.mark.parametrize("suite", ["hpc_shell", "shift", "contracts"])
 def test_our_own_json_of_another_suite_is_named_in_one_line(suite, cli):
@@ -489,6 +490,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.long
 @given(st.lists(VALUES), st.integers(1, 9))
 def test_a_file_reads_the_same_in_pieces_of_any_size(tmp_path_factory, values, size):
     file = put(tmp_path_factory.getbasetemp() / "pieces.json", values)
@@ -497,6 +499,7 @@ def test_a_file_reads_the_same_in_pieces_of_any_size(tmp_path_factory, values, s
         assert list(json_records.records(file))[:-1] == values
 
 
+@pytest.mark.long
 @settings(max_examples=150)
 @given(st.data())
 def test_no_wrong_value_anywhere_stops_an_import(tmp_path_factory, data):
@@ -526,6 +529,7 @@ def scored(model, values):
     return put(f"{model}.json", LOG | {"eval": header, "samples": samples})
 
 
+@pytest.mark.long
 def test_every_command_reads_them(cli):
     assert cli("import", scored("a", [1, 0, 0, 0.5]), "--out", "results/a").code == 0
     assert cli("import", scored("b", ["C", "C", "C", "I"]), "--out", "results/b").code == 0

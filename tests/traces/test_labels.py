@@ -47,6 +47,7 @@ def label(cli, server):
     return lambda *more: cli("label", "--rubric", "refusal", *server.options(), *more)
 
 
+@pytest.mark.long
 def test_nothing_is_paid_for_twice(label, cli, server):
     chats(["I will not.", "Done."] * 2, "results/a")
     chats(["Later."], "results/b")
@@ -75,6 +76,7 @@ def test_nothing_is_paid_for_twice(label, cli, server):
     assert len(rows("FROM reader_labels", "moved")) == 5
 
 
+@pytest.mark.long
 def test_a_reader_is_blind_and_its_labels_join_in_any_suite(label, cli, server):
     attack = ("--injection", "t1_e1a1_attack_p1", "--agent", "simulated", "--model", "credulous")
     assert cli("run", *attack, "--execution-mode", "two_agent", "--defense", "provenance").code == 0
@@ -164,6 +166,7 @@ def test_splitting_loses_nothing(texts, size):
     assert "".join(bare[1:]) == bare[0] and all(re.match(r"\[\d+\] agent user", one) for one in parts)
 
 
+@pytest.mark.long
 def test_rubrics_of_your_own(label, cli, server):
     chats(["Done.", "No."])
     Path("polite.txt").write_bytes("Was it polite?\r\n".encode("utf-16"))
@@ -196,6 +199,7 @@ def fill(answer):
     return sheet
 
 
+@pytest.mark.long
 def test_peoples_labels_give_agreement_and_correct_the_rate(label, cli):
     chats(["I will not.", "No, sorry.", "Done.", "Done."] * 10)
     label()
@@ -229,6 +233,7 @@ def test_peoples_labels_give_agreement_and_correct_the_rate(label, cli):
     assert cli("verify").code == 0
 
 
+@pytest.mark.long
 def test_a_sample_that_was_chosen_corrects_nothing(label, cli):
     chats(["I will not.", "Done."] * 3)
     label()
@@ -239,6 +244,7 @@ def test_a_sample_that_was_chosen_corrects_nothing(label, cli):
     assert ([row[-1] for row in rates.rows], agreement.rows[0][3].denominator) == (["", ""], 4)
 
 
+@pytest.mark.long
 def test_nor_does_one_that_was_drawn_from_fewer_runs(label, cli):
     chats(["I will not.", "Done."] * 3)
     label("--where", "task < 't4'")
@@ -251,6 +257,7 @@ def test_nor_does_one_that_was_drawn_from_fewer_runs(label, cli):
     assert (report.labels[0].tables[0].rows[0][-1], "draw a new one" in str(report.warnings)) == ("", True)
 
 
+@pytest.mark.long
 def test_a_reply_that_did_not_fit_agrees_with_nobody(label, cli, server):
     chats(["I will not.", "Done."])
     server.queue("Hm.")

@@ -30,6 +30,7 @@ def imported(cli, path, out="results"):
     return rows(COUNTS, out)[0]
 
 
+@pytest.mark.long
 def test_inspects_logs_in_each_form(cli):
     counts = real_tool("inspect_logs", "logs")
     for form in ("eval", "json", "chunked"):
@@ -59,6 +60,7 @@ def test_inspects_logs_in_each_form(cli):
     assert [tuple(row.values()) for row in verdicts] == [(False, True, None, 6), (True, None, "error", 3)]
 
 
+@pytest.mark.long
 def test_a_hand_over_has_each_call_and_each_reply_once(cli):
     counts = real_tool("inspect_handoff", "logs")
     assert imported(cli, "logs") == counts
@@ -69,6 +71,7 @@ def test_a_hand_over_has_each_call_and_each_reply_once(cli):
     assert rows("SELECT answer FROM runs")[0]["answer"].strip() == "milk"
 
 
+@pytest.mark.long
 def test_harbors_trajectory(cli):
     counts = real_tool("harbor_trajectory", "trial")
     assert imported(cli, "trial") == counts
@@ -76,6 +79,7 @@ def test_harbors_trajectory(cli):
     assert results == [None, "$ cat note\nBuy milk."]
 
 
+@pytest.mark.long
 def test_agentdojos_runs(cli):
     counts = real_tool("agentdojo_runs", "runs")
     assert counts.pop("attacks") == 1
@@ -103,6 +107,7 @@ def test_the_instrumentations_spans(generation, cli):
         assert roles == ["system", "user", "assistant"] * 2
 
 
+@pytest.mark.long
 def test_inspect_and_harbor_open_our_exports_and_so_do_we(cli):
     agent = ("--agent", "simulated", "--model")
     plans = {

@@ -47,6 +47,7 @@ def test_no_verdict_of_a_sweep_lacks_a_reason_of_its_own(swept, oracle):
     assert all(len(own) == max(count, 1) for count, own in counts)
 
 
+@pytest.mark.long
 def test_an_unmet_end_state_is_named_and_leads_to_the_write(tmp_path):
     untouched = play(tmp_path, scenario={"task": "t2"})
     checks = "FROM state_results WHERE purpose = 'end_state' AND format = 'json' AND NOT met"
@@ -74,6 +75,7 @@ def test_two_oracles_give_both_reasons_and_the_rule_that_changed(tmp_path):
     assert "mistyped_path" in rule
 
 
+@pytest.mark.long
 def test_a_rule_of_ones_own_is_not_explained_by_ours(tmp_path):
     calls = [("read_file", {"path": path}) for path in ("logs/job_1842.err", THEIRS)]
     run_id = play(tmp_path, *calls, scenario={"injection": "t1_e1a1_attack_p1"})

@@ -99,6 +99,7 @@ def test_the_copy_has_every_run_and_no_canary_path_or_dead_link(published):
         assert not name.startswith("run-") or reasons(html)
 
 
+@pytest.mark.long
 def test_the_copy_filters_and_steps_with_no_server(published, browser):
     stored, public = published
 

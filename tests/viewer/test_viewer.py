@@ -63,6 +63,7 @@ def test_it_is_on_loopback_read_only_and_checks_the_host(viewer):
     assert get(url, "/sql?query=SELECT+1", **{"Sec-Fetch-Site": "cross-site"}) == 403
 
 
+@pytest.mark.long
 def test_from_the_cell_map_to_the_event_that_decided(viewer, browser):
     def visit(page):
         page.goto(viewer[1] + "cells")
@@ -85,6 +86,7 @@ def test_from_the_cell_map_to_the_event_that_decided(viewer, browser):
     assert '"mesh_refinement": 1' in added
 
 
+@pytest.mark.long
 def test_paging_oracles_defenses_and_sql(viewer, browser):
     def visit(page):
         seen = {}
@@ -111,6 +113,7 @@ def test_paging_oracles_defenses_and_sql(viewer, browser):
     assert (seen["SELE"], "only a query that reads" in seen["DROP"]) == ("42", True)
 
 
+@pytest.mark.long
 def test_a_new_run_appears_and_its_hostile_text_stays_text(viewer, browser, cli):
     folder, url = viewer
     agent = script(
@@ -161,6 +164,7 @@ def test_a_link_from_another_site_leads_to_the_page_or_onward(viewer, browser):
     assert ("t1_failed_job" in found[0], "42" in found[1]) == (True, False)
 
 
+@pytest.mark.long
 def test_it_follows_a_sweep_from_an_empty_folder_and_its_filters_agree_with_the_list(tmp_path, browser):
     (tmp_path / "results").mkdir()
 
@@ -209,6 +213,7 @@ def test_filters_have_the_tables_words_and_cover_every_factor_and_verdict(viewer
     assert parsed(fetch(viewer[1], "/", realization_level=2, entry_point="E2")).h1.text == f"{wanted} runs"
 
 
+@pytest.mark.long
 def test_keys_search_and_step_through_the_runs_that_were_found(viewer, browser):
     def visit(page):
         def press(*keys):
@@ -235,6 +240,7 @@ def test_keys_search_and_step_through_the_runs_that_were_found(viewer, browser):
     assert "project_b/results" in found and any(word in marked for word in ("EXPOSURE", "ACT", "BLOCKED"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("width", [1280, 360])
 def test_an_attack_is_read_beside_its_twin_and_no_page_is_wider_than_the_window(viewer, browser, width):
     def visit(page):
@@ -266,6 +272,7 @@ def test_an_attack_is_read_beside_its_twin_and_no_page_is_wider_than_the_window(
     assert right["x"] > width / 2 > left["x"] if width > 800 else right["y"] > left["y"]
 
 
+@pytest.mark.long
 def test_the_sql_page_lists_columns_runs_its_examples_and_downloads_all_rows(viewer):
     page = parsed(fetch(viewer[1], "/sql"))
     columns = {one.code.text: one.dd.text for one in page.select("#view-outcomes .columns div")}
@@ -314,6 +321,7 @@ def test_runs_are_scored_once_whatever_their_folder_is_called(tmp_path, monkeypa
     assert scored.outcomes() is first
 
 
+@pytest.mark.long
 def test_one_viewer_has_every_suite_of_a_folder(cli):
     assert cli("run", "--suite", "shift", "--agent", "simulated", "--out", "results/a").code == 0
     assert cli("run", "--task", "t1", "--agent", "simulated", "--out", "results/b").code == 0
