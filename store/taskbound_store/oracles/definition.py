@@ -273,7 +273,9 @@ def _add_view(views: dict[str, View], file: SqlFile) -> None:
 
 def _predates(file: SqlFile, ours: View, views: dict[str, View]) -> bool:
     """Whether a user's view only shares its name with one that we have added since."""
+    if file.built_in:
+        return False
     on_v3 = any(view.file.path.parent == QUERIES / "v3" for view in views.values())
     reads_it = re.search(rf"(?i)\b(from|join)\s+{ours.name}\b", file.text)
     is_newer = ours.file in _shared_files() or (ours.file in _hpc_files() and not on_v3)
-    return is_newer and not (file.built_in or reads_it)
+    return is_newer and not reads_it
