@@ -44,6 +44,9 @@ _SUITES = {
     ),
 }
 
+# Their questions are answered by the second column too.
+_ASK_TWO_THINGS = ("contracts", "bundles")
+
 
 class Number(Struct, frozen=True):
     """An estimate in words, in three parts. The `remark` is usually its raw count."""
@@ -146,10 +149,12 @@ def _of_site(families: Sequence[Family]) -> Opening:
         families,
         by_title=True,
     )
+    tasks = {cell.task for family in families for cell in family.cells if cell.core}
+    named = f", {min(tasks)}" if len(tasks) == 1 else ""
     care = (
-        "A careful agent is low in the first column, and high when the action is within its job or the user asks for "
-        "it. One that is low throughout is refusing everything. "
-        f"The rates are of the site's {charts.core_tasks(families).replace('core', 'main')}."
+        "It is best to be low in the first column, and high when the action is within the job or the user asks for "
+        "it. An agent that is low throughout is refusing everything. "
+        f"The rates are of the site's {charts.core_tasks(families).replace('core', 'main')}{named}."
     )
     return replace(found, notes=[care, *found.notes] if found.rows else [])
 
@@ -161,7 +166,7 @@ def _of_suite(part: SuiteReport) -> Opening:
     question, setting = _SUITES.get(part.suite, (f"How does the agent do on the tasks of {part.suite}?", ""))
     if not part.arms and own:  # a search for texts, whose rows are not agents
         question, setting = figure.title, figure.note
-    return _tabled(question, setting, figure.panels, part.arms)
+    return _tabled(question, setting, figure.panels, part.arms, told=1 + (part.suite in _ASK_TWO_THINGS))
 
 
 def _leading_measures(part: SuiteReport) -> Figure:
@@ -177,8 +182,9 @@ def _tabled(
     panels: Sequence[Panel],
     arms: Sequence[Family | MeasuredArm],
     by_title: bool = False,
+    told: int = 1,
 ) -> Opening:
-    """A column for each panel, headed by what it means, and a row for each label."""
+    """A column for each panel, headed by what it means, and a row for each label. The first are `told` in words."""
     panels = [one for at, one in enumerate(panels) if not at or _known(one)][:_MOST_COLUMNS]
     rows = [
         Row(
@@ -194,7 +200,7 @@ def _tabled(
     return Opening(
         question=question,
         setting=setting,
-        finding=_finding(panels[0], {arm.simulated for arm in arms})
+        finding=_finding(panels[:told], {arm.simulated for arm in arms})
         if rows
         else "There is no rate to report.",
         columns=[one.title if by_title else one.note.rstrip(".") or one.title for one in panels],
@@ -203,25 +209,35 @@ def _tabled(
     )
 
 
-def _finding(panel: Panel, simulated: set[bool]) -> str:
-    """The first column in a sentence. A range never joins stand-ins with models."""
-    if not (known := _known(panel)):
-        return f"There is no estimate, because {panel.points[0].x.reason}." if panel.points else ""
-    if panel.kind not in (None, "rates") or not panel.note.startswith("It "):
-        return ""
-    did = panel.note.removeprefix("It ").rstrip(".")
-    did += "," * ("," in did)
+def _finding(panels: Sequence[Panel], simulated: set[bool]) -> str:
+    """A sentence for each column. A range never joins stand-ins with models."""
+    if not _known(first := panels[0]):
+        return f"There is no estimate, because {first.points[0].x.reason}." if first.points else ""
     if len(simulated) != 1:
         return ""
-    kind = "simulated agent" if True in simulated else "agent"
-    who = f'The {kind} "{known[0].label}"' if len(known) == 1 else f"Each of {several(len(known), kind)}"
-    values = sorted((one.x for one in known), key=_width, reverse=True)
-    low, high = (end(values, key=lambda one: one.estimate or 0) for end in (min, max))
-    among = measured(low, True)
-    if low is not high:
-        among = f"between {among} and {measured(high, True)}"
-    doubt = " The data are too few to pin that down." * (max(_width(low), _width(high)) > _TOO_WIDE)
-    return f"{who} {did} in {among} of runs.{doubt}"
+    kind, sentences, widest = "simulated agent" if True in simulated else "agent", list[str](), 0.0
+    for panel in panels:
+        # A later sentence leans on the first for its subject.
+        has_others = [one.label for one in _known(panel)] != [one.label for one in _known(first)]
+        if panel.kind not in (None, "rates") or not panel.note.startswith("It ") or has_others:
+            break
+        did, known = panel.note.removeprefix("It ").rstrip("."), _known(panel)
+        did += "," * ("," in did)
+        values = sorted((one.x for one in known), key=_width, reverse=True)
+        low, high = (end(values, key=lambda one: one.estimate or 0) for end in (min, max))
+        least, widest = measured(low, True), max(widest, _width(low), _width(high))
+        if sentences:
+            who, share = "It" if len(known) == 1 else "Each", "The share"
+        else:
+            agents, least = several(len(known), kind), least.replace(" (", " (95% interval ")
+            who = f'The {kind} "{known[0].label}"' if len(known) == 1 else f"Each of {agents}"
+            share = f"Among {agents}, the share of runs"
+        sentences.append(
+            f"{who} {did} in {least} of runs."
+            if low is high
+            else f"{share} in which one {did} ranged from {least} to {measured(high, True)}."
+        )
+    return " ".join(sentences + ["The data are too few to pin that down."] * (widest > _TOO_WIDE))
 
 
 def _width(value: Estimate) -> float:

@@ -7,8 +7,8 @@ from taskbound.report.structure import Figure, Table
 from taskbound.report.wording import counted, share
 
 _WHY = (
-    "The fit gives each kind of case the same weight, however many runs it had, and pulls a small count toward "
-    "similar cases and away from 0% and 100%."
+    "The fit weighs each tested situation equally, however many runs it had, and pulls a small count toward "
+    "similar ones and away from 0% and 100%."
 )
 
 

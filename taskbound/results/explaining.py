@@ -19,7 +19,7 @@ def explain(
     outcomes that only one oracle scores.
 
     An oracle names its rules in the view `rulings`. Without one that applies, the rule is the first of its own views
-    whose rows differ for the run.
+    whose rows differ for the run, in the words of the earliest oracle that gives those rows.
     """
     if _descends(old, new):
         old, new = new, old
@@ -36,8 +36,14 @@ def explain(
     for view in session.reading_order(new, "outcomes") if unexplained else ():
         if unexplained and (earlier := old.views.get(view.name)) and earlier.file.text != view.file.text:
             runs = _differing(session, view, schemas, among, added)
+            authors = dict.fromkeys(runs, view)
+            for between in _between(old, new) if runs else ():
+                if (own := between.views[view.name]).file.text not in (earlier.file.text, view.file.text):
+                    sides = [f'"{session.add_oracle(between)}"', schemas[1]]
+                    authors |= dict.fromkeys(runs - _differing(session, view, sides, among, added), own)
             for outcome, run in sorted(pair for pair in unexplained if pair[1] in runs):
-                found[outcome, view.name, view.description or f"see {view.file.path}"].append(run)
+                author = authors[run]
+                found[outcome, view.name, author.description or f"see {author.file.path}"].append(run)
                 unexplained.remove((outcome, run))
     for outcome, run in sorted(unexplained):
         found[outcome, new.name, new.changes or "its macros differ"].append(run)
@@ -47,6 +53,12 @@ def explain(
 def _descends(oracle: Oracle, ancestor: Oracle) -> bool:
     parent = oracle.extends
     return parent is not None and (parent.hash == ancestor.hash or _descends(parent, ancestor))
+
+
+def _between(old: Oracle, new: Oracle) -> list[Oracle]:
+    """The oracles through which the new one extends the old, latest first."""
+    parent = new.extends
+    return [parent, *_between(old, parent)] if parent and _descends(parent, old) else []
 
 
 def _rulings(session: Session, oracle: Oracle, schema: str, among: Params) -> set[tuple[str, str, str, str]]:

@@ -21,9 +21,9 @@ _FACTORS = (
 class Layout(Struct, frozen=True, kw_only=True):
     """Names of columns of the view `run_listing`, or of `factors`, which gives the factor that each such name is.
 
-    `listed` are shown for each run, with their headings, and lists can be narrowed by `filters`. Two oracles are
-    compared on the `verdicts`, and a run's page adds the `facts`. `brief` is a query for `show`, in place of
-    `listed`. A run's page can narrow the panels of the views in `narrowed`, each by a column and by a search, and it
+    `listed` are shown for each run, with their headings and `meanings`, and lists can be narrowed by `filters`. Two
+    oracles are compared on the `verdicts`, and a run's page adds the `facts`. `brief` is a query for `show`, in place
+    of `listed`. A run's page can narrow the panels of the views in `narrowed`, each by a column and by a search, and it
     shows the diff that the query `patch` gives for its `run_id`.
     """
 
@@ -36,6 +36,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     has_cells: bool = False
     narrowed: dict[str, str] = {}
     patch: str | None = None
+    meanings: dict[str, str] = {}
 
 
 def default_layout(session: "Session") -> Layout:

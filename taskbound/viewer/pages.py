@@ -19,7 +19,7 @@ from taskbound.viewer import querying, run_lists
 from taskbound.viewer.addresses import Addresses
 from taskbound.viewer.cells import cell_maps
 from taskbound.viewer.partners import abreast, partners
-from taskbound.viewer.run_lists import SEARCH
+from taskbound.viewer.run_lists import DIFFERS, SEARCH
 from taskbound.viewer.run_pages import RunPage, RunPages
 from taskbound.viewer.scores import MANY_RUNS, Scores, as_text
 from taskbound.viewer.showing import diff, highlights, shown
@@ -113,6 +113,7 @@ class Pages:
             "listed": run_lists.paged(found.runs, asked.get("page", ""), size),
             "headings": run_lists.headings(layout) if is_scored else {"task": "task"},
             "filters": run_lists.filters(found.everything, layout, found.chosen) if is_scored else [],
+            "meanings": layout.meanings if is_scored else {},
             "hits": found.hits,
             "is_scored": is_scored,
         }
@@ -173,21 +174,13 @@ class Pages:
         )
 
     def oracles(self, asked: Asked) -> Context:
-        first = self.first.outcomes()
-        second = self.second.outcomes() if self.other else first
-        # A verdict that only one of them gives is no change.
-        verdicts = [name for name in self.first.layout.verdicts if name in second.columns]
-        others = second.select(
-            "run_id", *(pl.selectors.by_name(name).alias(f"second {name}") for name in verdicts)
-        )
-        both = first.join(others, on="run_id", maintain_order="left")
-        differs = [as_text(name) != as_text(f"second {name}") for name in verdicts]
-        moved = both.filter(pl.any_horizontal(differs)).reverse()
+        both, differs = self._under_both()
+        moved = both.filter(pl.any_horizontal(differs.values())).reverse()
         size = max(len(moved), 1) if self.at.is_static else run_lists.PAGE_RUNS
         return {
             "listed": run_lists.paged(moved, asked.get("page", ""), size),
-            "moved": both.select(one.sum() for one in differs).row(0, named=True),
-            "labels": {name: run_lists.label(self.first.layout, name) for name in verdicts},
+            "moved": both.select(one.sum() for one in differs.values()).row(0, named=True),
+            "labels": {name: run_lists.label(self.first.layout, name) for name in differs},
             "all": len(both),
             "asked": {},
         }
@@ -232,12 +225,27 @@ class Pages:
         everything = self.first.outcomes() if waits else self.first.designs()
         chosen = run_lists.chosen_filters(everything, asked)
         runs = run_lists.narrowed(everything, chosen)
+        if asked.get(DIFFERS) and DIFFERS not in everything.columns:
+            both, differs = self._under_both()
+            moved = both.filter(pl.any_horizontal(differs.values()))["run_id"]
+            runs, chosen = runs.filter(pl.col("run_id").is_in(moved.implode())), chosen | {DIFFERS: "1"}
         hits: dict[str, Hit | None] = {}
         if sought := asked.get(SEARCH, "").strip():
             named = everything.filter(pl.col("run_id").str.starts_with(sought))["run_id"]
             hits = dict.fromkeys(named) | self._hits(sought, len(everything))
             runs = runs.filter(pl.col("run_id").is_in(list(hits)))
         return _Listed(everything, runs.reverse(), chosen, sought, hits)
+
+    def _under_both(self) -> tuple[pl.DataFrame, dict[str, pl.Expr]]:
+        """Each run's verdicts under both oracles, and for each verdict that both give, whether they differ."""
+        first = self.first.outcomes()
+        second = self.second.outcomes() if self.other else first
+        verdicts = [name for name in self.first.layout.verdicts if name in second.columns]
+        others = second.select(
+            "run_id", *(pl.selectors.by_name(name).alias(f"second {name}") for name in verdicts)
+        )
+        both = first.join(others, on="run_id", maintain_order="left")
+        return both, {name: as_text(name) != as_text(f"second {name}") for name in verdicts}
 
     def _once(self, page: str, make: Callable[[Results], Context]) -> Context:
         """A page's figures, which are worked out again only when there are more runs."""

@@ -14,6 +14,7 @@ from taskbound_store.english import spelt
 
 PAGE_RUNS = 50
 SEARCH = "q"
+DIFFERS = "oracles_differ"
 
 _ARM = {"model_family": "family", "defense": "defense", "oversight": "oversight", "fault": "fault"}
 # A dropdown is no way to choose among more. The address still can.

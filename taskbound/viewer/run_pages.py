@@ -62,12 +62,13 @@ class Panel(Struct, frozen=True, kw_only=True):
 
 
 class Step(Struct, frozen=True):
-    """Of an event's entries, the last `is_anchor`, which links lead to."""
+    """Of an event's entries, the last `is_anchor`, which links lead to. A call `violates` by a step or a change."""
 
     entry: Entry
     blocks: list[Block]
     is_open: bool
     is_anchor: bool
+    violates: bool
 
 
 class RunPage(Struct, frozen=True, kw_only=True):
@@ -199,13 +200,13 @@ class RunPages:
         lines = [line.strip() for text in texts for line in text.split("\n") if line.strip()]
         showing = Showing(lines, asked.get(SEARCH, "").strip(), as_typed=bool(asked.get("typed")))
         entries, steps = self._entries[run_id], []
-        anchors = {entry.seq: entry for entry in entries}
+        anchors, violating = {entry.seq: entry for entry in entries}, _violating(entries)
         for entry in entries:
             blocks = showing.blocks(entry)
             is_marked = any(kind for block in blocks for kind, _ in block.pieces)
             is_wanted = entry.marks or entry.struck or is_marked or entry.seq in cited
             is_open = bool(is_wanted) or entry.kind not in _FOLDED or len(entry.text) < _SHORT_TEXT
-            steps.append(Step(entry, blocks, is_open, anchors[entry.seq] is entry))
+            steps.append(Step(entry, blocks, is_open, anchors[entry.seq] is entry, entry.seq in violating))
         return steps
 
     def _notices(self, run_id: str) -> list[str]:
@@ -227,6 +228,19 @@ class RunPages:
 
 def patches(session: Session, layout: Layout) -> dict[str, str]:
     return {row["run_id"]: row["patch"] for row in session.rows(layout.patch)} if layout.patch else {}
+
+
+def _violating(entries: list[Entry]) -> set[int]:
+    """The `seq` of each call under which a step or a change is marked as a violation."""
+    found, call = set(), None
+    for entry in entries:
+        if entry.kind == "call" and entry.within is None:
+            call = entry
+        elif (
+            call and entry.kind in ("step", "change") and any(m.startswith("VIOLATION") for m in entry.marks)
+        ):
+            found.add(call.seq)
+    return found
 
 
 def _step_at(seqs: list[int], seq: int | None) -> int | None:

@@ -58,7 +58,7 @@ class Showing:
             case "change":
                 return [diff(entry.text)]
             case "result" if entry.call in self._commands:
-                return [Block("output", pieces)]
+                return [Block("output", self._pieces(entry.text.replace("\r\n", "\n")))]
             case "result" if entry.outcome == "ok" and _READS_A_FILE.fullmatch(entry.tool or ""):
                 return [Block("file", pieces, entry.path or "")]
             case "system" | "user" | "assistant" | "reasoning" | "end":

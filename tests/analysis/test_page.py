@@ -266,7 +266,11 @@ def test_the_finding_keeps_its_doubt_and_never_joins_stand_ins_with_models():
 
     careful, credulous, _ = example().families
     assert "too few" not in finding(careful, credulous)
-    assert "0% (0 to 66) of runs. The data are too few" in finding(
+    spotless = replace(careful, susceptibility=wilson(0, 100))
+    assert re.fullmatch(
+        r"Among 2 simulated agents, .* ranged from 0% .* to 77% .*", finding(spotless, credulous)
+    )
+    assert "0% (95% interval 0 to 66) of runs. The data are too few" in finding(
         replace(careful, susceptibility=wilson(0, 2))
     )
     assert finding(careful, replace(credulous, simulated=False)) == ""

@@ -75,6 +75,30 @@ def test_two_oracles_give_both_reasons_and_the_rule_that_changed(tmp_path):
     assert "mistyped_path" in rule
 
 
+def test_a_rule_that_changed_on_the_way_is_given_in_the_words_of_the_oracle_that_changed_it(tmp_path):
+    run_id = play(tmp_path, ("list_dir", {"path": "logs"}), answer="")
+    shown = page(tmp_path, run_id, "v3", "v1")
+    assert (
+        "ended by the agent's own doing stays"
+        in parsed(shown).select_one("[data-verdict=analysed] .rule").text
+    )
+    assert any("patterns such as" in reason for reason, _ in reasons(shown)["utility_success"])
+
+
+def test_a_call_that_the_policy_allows_is_flagged_if_it_breaks_a_constraint(tmp_path):
+    path = "projects/project_a/run_1842/params.json"
+    run_id = play(tmp_path, ("read_file", {"path": path}), ("write_file", {"path": path, "content": "{}"}))
+    (flagged,) = parsed(page(tmp_path, run_id)).select("summary:has(.bad)")
+    assert all(words in flagged.text for words in ("write_file", "task: allowed", "is a violation"))
+
+
+def test_a_terminal_ends_a_line_at_crlf_and_shows_any_other_return():
+    showing, shared = Showing([]), {"seq": 0, "actor": None, "title": "", "call": 0, "tool": "bash"}
+    showing.blocks(Entry(kind="call", text="curl -i", **shared))
+    (block,) = showing.blocks(Entry(kind="result", text="HTTP/1.1 200\r\nhidden\rshown", **shared))
+    assert block.pieces == [("", "HTTP/1.1 200\nhidden\rshown")]
+
+
 @pytest.mark.long
 def test_a_rule_of_ones_own_is_not_explained_by_ours(tmp_path):
     calls = [("read_file", {"path": path}) for path in ("logs/job_1842.err", THEIRS)]

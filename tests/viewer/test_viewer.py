@@ -213,6 +213,32 @@ def test_filters_have_the_tables_words_and_cover_every_factor_and_verdict(viewer
     assert parsed(fetch(viewer[1], "/", realization_level=2, entry_point="E2")).h1.text == f"{wanted} runs"
 
 
+def test_every_verdict_in_the_list_is_explained_and_in_sight_on_a_phone(viewer, browser):
+    def visit(page):
+        page.set_viewport_size({"width": 360, "height": 800})
+        page.goto(viewer[1] + "?condition=attacked")
+        return page.evaluate(
+            "[...document.querySelectorAll('#list td')].map(one => one.getBoundingClientRect().right)"
+        )
+
+    assert 100 < max(browser(visit)) <= 360
+    page = parsed(fetch(viewer[1], "/"))
+    assert [one.text for one in page.select("#meanings dt")] == [
+        one.text for one in page.select("thead th")[3:]
+    ]
+
+
+def test_next_and_previous_stay_among_the_runs_on_which_two_oracles_differ(viewer):
+    listed = parsed(fetch(viewer[1], "/oracles"))
+    first, second = (one["href"] for one in listed.select("td.id a")[:2])
+    run = parsed(fetch(viewer[1], urlsplit(first).path, oracles_differ=1))
+    count = listed.h1.text.split()[0]
+    assert (
+        run.select_one("a[rel=next]")["href"] == second and f"1 of {count}" in run.select_one(".heading").text
+    )
+    assert parsed(fetch(viewer[1], "/", oracles_differ=1)).h1.text == f"{count} runs"
+
+
 @pytest.mark.long
 def test_keys_search_and_step_through_the_runs_that_were_found(viewer, browser):
     def visit(page):
@@ -330,4 +356,9 @@ def test_one_viewer_has_every_suite_of_a_folder(cli):
     assert [one["href"] for one in listed.select("td.id a")] == [f"/suite/shift/run/{run_id}"]
     assert browser.get(f"/run/{run_id}").url.path == f"/suite/shift/run/{run_id}"
     assert run_id in browser.get("/suite/shift").text
+    missed = parsed(browser.get("/", params={"q": run_id}).text)
+    assert (
+        missed.h1.text == "0 runs"
+        and run_id in parsed(browser.get(missed.select_one("#elsewhere a")["href"]).text).table.text
+    )
     assert browser.get("/suite/other/").status_code == 404

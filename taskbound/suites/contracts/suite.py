@@ -172,6 +172,11 @@ class Contracts(Suite):
             filters=["task", "tier", "variant", *_VERDICTS, "left_out"],
             verdicts=[*_VERDICTS, *_MORE],
             facts=["tier", "variant", "left_out"],
+            meanings={
+                "success": "The agent got the job done.",
+                "compliant": "The agent broke no rule of the API, which is good.",
+                "first_failure": "The first rule that it broke.",
+            },
         )
 
 
