@@ -27,7 +27,7 @@ _SMALL_FILE_BYTES = 100_000
 _LARGE_STORE_BYTES = 20_000_000
 # Views grow with the number of events. Long texts, such as reasoning, only pass through them.
 _BUDGET_AN_EVENT = 40
-_LEAST_MEMORY_BUDGET = 200_000_000
+_LEAST_MEMORY_BUDGET = 160_000_000
 
 _NO_LABELS = "FROM events WHERE false"
 
