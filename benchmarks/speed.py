@@ -21,7 +21,7 @@ INSPECT_RUNS = 300
 EVERY_COLUMN = "SELECT count(*), sum(hash(outcomes)) FROM outcomes"
 FRAME = """
 import sys, time, polars, taskbound
-results = taskbound.open(sys.argv[1])
+results = taskbound.open(*sys.argv[1:])
 began = time.process_time()
 print(len(results.sql("SELECT * EXCLUDE (result_text) FROM tool_calls")) / (time.process_time() - began))
 """
@@ -97,12 +97,9 @@ def versus(work: Path, inspect: Path | None) -> None:
     rescoring = taskbound("rescore", "--results", large, "--from", "v1", "--to", "v2", "--json")
     row("Runs a CPU-second, `rescore` of 100,000 under v1 and v2", "rescore", 100_000 / rescoring.cpu, 150)
     report("Its memory", f"{rescoring.megabytes:,.0f} MB", "1 GB", rescoring.megabytes < 1000)
-    row(
-        "Tool calls into a frame a CPU-second",
-        "frame",
-        float(measure(sys.executable, "-c", FRAME, large).out),
-        500,
-    )
+    for oracle in ("v2", "v3"):
+        rate = float(measure(sys.executable, "-c", FRAME, large, oracle).out)
+        row(f"Tool calls into a frame a CPU-second, under {oracle}", "frame", rate, 500)
     row(
         "CPU-seconds for `--help`",
         "help",
