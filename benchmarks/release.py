@@ -1,4 +1,4 @@
-"""Playing and rescoring HPC runs, beside the last release. It prints a Markdown table.
+"""Playing and rescoring HPC runs, beside the first release. It prints a Markdown table.
 
     python benchmarks/release.py WORK_FOLDER [COMMIT]
 

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 
 from taskbound_engine.text import to_json
+from taskbound_store.errors import InputError
 from taskbound_store.oracles import Oracle, Params, Session
 from taskbound_store.oracles.definition import View
 
@@ -40,7 +42,8 @@ def explain(
             for between in _between(old, new) if runs else ():
                 if (own := between.views[view.name]).file.text not in (earlier.file.text, view.file.text):
                     sides = [f'"{session.add_oracle(between)}"', schemas[1]]
-                    authors |= dict.fromkeys(runs - _differing(session, view, sides, among, added), own)
+                    with suppress(InputError):  # a later oracle may have replaced a view that does not run
+                        authors |= dict.fromkeys(runs - _differing(session, view, sides, among, added), own)
             for outcome, run in sorted(pair for pair in unexplained if pair[1] in runs):
                 author = authors[run]
                 found[outcome, view.name, author.description or f"see {author.file.path}"].append(run)

@@ -85,6 +85,17 @@ def test_a_rule_that_changed_on_the_way_is_given_in_the_words_of_the_oracle_that
     assert any("patterns such as" in reason for reason, _ in reasons(shown)["utility_success"])
 
 
+def test_a_broken_oracle_on_the_way_does_not_stop_the_comparison(tmp_path):
+    play(tmp_path)
+    mended = "-- All is well.\nSELECT * REPLACE (TRUE AS success) FROM v3.utility"
+    for name, parent, sql in (("broken", "v3", "SELECT nothing FROM runs"), ("mended", "../broken", mended)):
+        (folder := tmp_path / name).mkdir()
+        (folder / "oracle.toml").write_text(f'name = "{name}"\nextends = "{parent}"\n')
+        (folder / "utility.sql").write_text(sql)
+    moved = taskbound.rescore(tmp_path / "results", "v3", folder)
+    assert {one.reason for one in moved.reasons} == {"All is well."}
+
+
 def test_a_call_that_the_policy_allows_is_flagged_if_it_breaks_a_constraint(tmp_path):
     path = "projects/project_a/run_1842/params.json"
     run_id = play(tmp_path, ("read_file", {"path": path}), ("write_file", {"path": path, "content": "{}"}))
