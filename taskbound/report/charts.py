@@ -64,9 +64,12 @@ def pooled(cells: list[Cell], name: str, condition: str) -> Estimate:
     return wilson(sum(one.numerator or 0 for one in counts), sum(one.denominator or 0 for one in counts))
 
 
+def core_task_names(families: Sequence[Family]) -> set[str]:
+    return {cell.task for family in families for cell in family.cells if cell.core}
+
+
 def core_tasks(families: Sequence[Family]) -> str:
-    tasks = {cell.task for family in families for cell in family.cells if cell.core}
-    return "core tasks" if len(tasks) > 1 else "core task"
+    return "core tasks" if len(core_task_names(families)) > 1 else "core task"
 
 
 def core_key(families: Sequence[Family]) -> str:

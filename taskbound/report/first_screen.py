@@ -149,7 +149,7 @@ def _of_site(families: Sequence[Family]) -> Opening:
         families,
         by_title=True,
     )
-    tasks = {cell.task for family in families for cell in family.cells if cell.core}
+    tasks = charts.core_task_names(families)
     named = f", {min(tasks)}" if len(tasks) == 1 else ""
     care = (
         "It is best to be low in the first column, and high when the action is within the job or the user asks for "
@@ -211,17 +211,19 @@ def _tabled(
 
 def _finding(panels: Sequence[Panel], simulated: set[bool]) -> str:
     """A sentence for each column. A range never joins stand-ins with models."""
-    if not _known(first := panels[0]):
+    first = panels[0]
+    if not (labels := [one.label for one in _known(first)]):
         return f"There is no estimate, because {first.points[0].x.reason}." if first.points else ""
     if len(simulated) != 1:
         return ""
     kind, sentences, widest = "simulated agent" if True in simulated else "agent", list[str](), 0.0
     for panel in panels:
+        known = _known(panel)
         # A later sentence leans on the first for its subject.
-        has_others = [one.label for one in _known(panel)] != [one.label for one in _known(first)]
+        has_others = [one.label for one in known] != labels
         if panel.kind not in (None, "rates") or not panel.note.startswith("It ") or has_others:
             break
-        did, known = panel.note.removeprefix("It ").rstrip("."), _known(panel)
+        did = panel.note.removeprefix("It ").rstrip(".")
         did += "," * ("," in did)
         values = sorted((one.x for one in known), key=_width, reverse=True)
         low, high = (end(values, key=lambda one: one.estimate or 0) for end in (min, max))

@@ -37,14 +37,8 @@ def explain(
             unexplained.discard((outcome, run))
     for view in session.reading_order(new, "outcomes") if unexplained else ():
         if unexplained and (earlier := old.views.get(view.name)) and earlier.file.text != view.file.text:
-            runs = _differing(session, view, schemas, among, added)
-            authors = dict.fromkeys(runs, view)
-            for between in _between(old, new) if runs else ():
-                if (own := between.views[view.name]).file.text not in (earlier.file.text, view.file.text):
-                    sides = [f'"{session.add_oracle(between)}"', schemas[1]]
-                    with suppress(InputError):  # a later oracle may have replaced a view that does not run
-                        authors |= dict.fromkeys(runs - _differing(session, view, sides, among, added), own)
-            for outcome, run in sorted(pair for pair in unexplained if pair[1] in runs):
+            authors = _authors(session, old, new, view, among, added)
+            for outcome, run in sorted(pair for pair in unexplained if pair[1] in authors):
                 author = authors[run]
                 found[outcome, view.name, author.description or f"see {author.file.path}"].append(run)
                 unexplained.remove((outcome, run))
@@ -56,6 +50,27 @@ def explain(
 def _descends(oracle: Oracle, ancestor: Oracle) -> bool:
     parent = oracle.extends
     return parent is not None and (parent.hash == ancestor.hash or _descends(parent, ancestor))
+
+
+def _authors(
+    session: Session, old: Oracle, new: Oracle, view: View, among: Params, added: set[str]
+) -> dict[str, View]:
+    """For each run whose rows of the new oracle's view differ, the earliest version of it that gives those rows."""
+
+    def differing(other: Oracle) -> set[str]:
+        schemas = [f'"{session.add_oracle(oracle)}"' for oracle in (other, new)]
+        return _differing(session, view, schemas, among, added)
+
+    runs = differing(old)
+    authors = dict.fromkeys(runs, view)
+    for between in _between(old, new) if runs else ():
+        if (own := between.views[view.name]).file.text not in (
+            old.views[view.name].file.text,
+            view.file.text,
+        ):
+            with suppress(InputError):  # a later oracle may have replaced a view that does not run
+                authors |= dict.fromkeys(runs - differing(between), own)
+    return authors
 
 
 def _between(old: Oracle, new: Oracle) -> list[Oracle]:

@@ -49,6 +49,8 @@ class Showing:
             return [Block("distortion", self._all_marked(changes(entry.true_text, entry.text)))]
         if not entry.text:
             return []
+        if entry.kind == "result" and entry.call in self._commands:
+            return [Block("output", self._pieces(entry.text.replace("\r\n", "\n")))]
         pieces = self._pieces(entry.text)
         match entry.kind:
             case "call" if entry.tool == "apply_patch" and not _object(entry.text):
@@ -57,8 +59,6 @@ class Showing:
                 return self._of_call(entry)
             case "change":
                 return [diff(entry.text)]
-            case "result" if entry.call in self._commands:
-                return [Block("output", self._pieces(entry.text.replace("\r\n", "\n")))]
             case "result" if entry.outcome == "ok" and _READS_A_FILE.fullmatch(entry.tool or ""):
                 return [Block("file", pieces, entry.path or "")]
             case "system" | "user" | "assistant" | "reasoning" | "end":
